@@ -1,0 +1,202 @@
+//! Verdicts. The JSON form of these types is the public report.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Source;
+
+/// Declared from best to worst, so that `max` gives a report's status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Unknown,
+    Warning,
+    Critical,
+}
+
+impl Status {
+    /// The exit code and the value of `fabric_check_status`, on Nagios's scale.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Ok => 0,
+            Self::Warning => 1,
+            Self::Critical => 2,
+            Self::Unknown => 3,
+        }
+    }
+
+    pub fn is_fault(self) -> bool {
+        self >= Self::Warning
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// Names a finding. It is unique within a report.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FindingId {
+    pub check: String,
+    pub subject: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub check: String,
+    pub status: Status,
+    pub subject: String,
+    /// The RDMA device, where there is one.
+    pub device: Option<String>,
+    pub summary: String,
+    pub evidence: BTreeMap<String, Value>,
+    /// Empty when there is nothing to do.
+    pub remedy: String,
+    /// An `ok` finding whose summary is worth reading.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub note: bool,
+    /// The fault that explains this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<FindingId>,
+    /// When the daemon first reported this fault, in seconds since the Unix epoch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<u64>,
+}
+
+impl Finding {
+    pub fn new(check: &str, status: Status, subject: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self {
+            check: check.to_owned(),
+            status,
+            subject: subject.into(),
+            device: None,
+            summary: summary.into(),
+            evidence: BTreeMap::new(),
+            remedy: String::new(),
+            note: false,
+            caused_by: None,
+            since: None,
+        }
+    }
+
+    pub fn id(&self) -> FindingId {
+        FindingId { check: self.check.clone(), subject: self.subject.clone() }
+    }
+
+    pub fn with(&mut self, key: &str, value: impl Into<Value>) -> &mut Self {
+        self.evidence.insert(key.to_owned(), value.into());
+        self
+    }
+
+    /// Records the gap between fact and intent. Both sides become labels of `fabric_check_mismatch_info`,
+    /// so they must be states (`100 Gb/s`, `tcp`), never counts that move from poll to poll.
+    pub fn gap(&mut self, actual: impl ToString, expected: impl ToString, source: &Source) -> &mut Self {
+        if *source == Source::Siblings {
+            self.status = self.status.min(Status::Warning);
+        }
+        self.with("actual", actual.to_string())
+            .with("expected", expected.to_string())
+            .with("expected_from", source.to_string())
+            .with("source", source.kind())
+    }
+
+    pub fn fix(&mut self, remedy: impl Into<String>) -> &mut Self {
+        self.remedy = remedy.into();
+        self
+    }
+
+    /// A piece of evidence that is text.
+    pub fn fact(&self, key: &str) -> Option<&str> {
+        self.evidence.get(key)?.as_str()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub check: String,
+    pub reason: String,
+    /// Empty when the whole check was skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
+}
+
+/// One entry of the timeline: a finding changed its status.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// Seconds since the Unix epoch.
+    pub time: u64,
+    pub check: String,
+    pub subject: String,
+    /// Null for a subject that had not been judged before.
+    pub from: Option<Status>,
+    pub to: Status,
+    pub summary: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostIdentity {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    /// True under `--demo`.
+    #[serde(default)]
+    pub simulated: bool,
+}
+
+/// A source that gave nothing, with what to grant or mend.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blindness {
+    pub collector: String,
+    pub target: String,
+    /// False where the platform or our privilege does not offer the source.
+    pub failed: bool,
+    pub reason: String,
+}
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub schema: u32,
+    pub status: Status,
+    pub host: HostIdentity,
+    /// Seconds since the Unix epoch.
+    pub time: u64,
+    /// Set when the host as a whole needs a word, such as having no RDMA device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Every judged subject: causes before their effects, then worst first.
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+    #[serde(default)]
+    pub unavailable: Vec<Blindness>,
+    /// Oldest first.
+    #[serde(default)]
+    pub events: Vec<Event>,
+}
+
+impl Report {
+    pub fn finding(&self, check: &str, subject: &str) -> Option<&Finding> {
+        self.findings.iter().find(|f| f.check == check && f.subject == subject)
+    }
+
+    /// The findings that are not `ok`.
+    pub fn problems(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|f| f.status != Status::Ok)
+    }
+}
