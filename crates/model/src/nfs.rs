@@ -1,0 +1,188 @@
+//! NFS mounts, their transports, and the server.
+
+use std::net::IpAddr;
+
+use crate::Reading;
+use crate::declared::Transport;
+
+/// The port that IANA assigns to NFS over RDMA.
+pub const RDMA_PORT: u16 = 20049;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NfsClient {
+    /// One per mount point and namespace. Of stacked mounts, the top one.
+    pub mounts: Vec<Mount>,
+    /// Mounts of one server and version share a connection, and each of them repeats its statistics.
+    pub connections: Vec<Connection>,
+    /// Where autofs waits to mount something.
+    pub automounts: Vec<String>,
+    /// Whether other mount namespaces were searched.
+    pub other_namespaces: Reading<()>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Mount {
+    pub mountpoint: String,
+    /// The inode of the mount namespace, unless it is our own.
+    pub namespace: Option<u64>,
+    /// `server:/path`.
+    pub export: String,
+    /// `major:minor`, which mounts of one superblock share.
+    pub device_id: Option<String>,
+    pub version: String,
+    /// The live transport. The kernel does not keep the one that was asked for.
+    pub transport: Option<Transport>,
+    /// The port that was asked for. It outlives a fallback.
+    pub port: Option<u16>,
+    pub server_address: Option<IpAddr>,
+    pub client_address: Option<IpAddr>,
+    pub age_seconds: Option<u64>,
+    /// Bytes read from and written to the server.
+    pub bytes: Option<(u64, u64)>,
+    pub operations: Vec<Operation>,
+    /// The mount that stands for the superblock's counters, if it is another one.
+    pub counted_at: Option<String>,
+    /// An index into [`NfsClient::connections`].
+    pub connection: Option<usize>,
+}
+
+impl Mount {
+    pub fn subject(&self) -> String {
+        match self.namespace {
+            Some(namespace) => format!("{} (mnt:{namespace})", self.mountpoint),
+            None => self.mountpoint.clone(),
+        }
+    }
+
+    pub fn server(&self) -> &str {
+        self.export.split_once(":/").map_or(&self.export, |(server, _)| server)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Operation {
+    pub name: &'static str,
+    pub requests: u64,
+    pub transmissions: u64,
+    pub major_timeouts: u64,
+    pub queue_ms: u64,
+    pub round_trip_ms: u64,
+    pub execute_ms: u64,
+    /// Since Linux 5.3. It includes ordinary results, such as "no such file".
+    pub errors: Option<u64>,
+}
+
+/// One RPC client: the transports to one server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Connection {
+    /// The address where it is known, else the name.
+    pub server: String,
+    pub version: String,
+    pub transport: Transport,
+    /// Tells apart connections that agree in the three fields above. Usually 0.
+    pub ordinal: u32,
+    /// One per `nconnect` lane or trunked path.
+    pub lanes: Vec<Lane>,
+    pub live: Reading<LiveState>,
+}
+
+impl Connection {
+    pub fn key(&self) -> String {
+        format!("{} {} {} {}", self.server, self.version, self.transport.as_str(), self.ordinal)
+    }
+
+    /// The sum over all lanes, if every lane has the field.
+    pub fn total(&self, field: impl Fn(&Lane) -> Option<u64>) -> Option<u64> {
+        self.lanes.iter().try_fold(0u64, |sum, lane| Some(sum.saturating_add(field(lane)?)))
+    }
+}
+
+/// One `xprt:` line.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lane {
+    pub source_port: u64,
+    /// RDMA counts successes and TCP counts attempts too. UDP has none.
+    pub connects: Option<u64>,
+    pub sends: u64,
+    pub receives: u64,
+    pub bad_xids: u64,
+    /// The backlog's length, added up at each send.
+    pub backlog: u64,
+    /// In the order of [`RDMA_FIELDS`]. Old kernels print fewer.
+    pub rdma: Vec<u64>,
+}
+
+/// Fields 11 to 26 of an `xprt: rdma` line. The 27th is always 0.
+pub const RDMA_FIELDS: [&str; 16] = [
+    "read_chunks",
+    "write_chunks",
+    "reply_chunks",
+    "requested_bytes",
+    "replied_bytes",
+    "pullup_copies",
+    "fixup_copies",
+    "hardway_registrations",
+    "failed_marshals",
+    "bad_replies",
+    "nomsg_calls",
+    "mrs_recycled",
+    "mrs_orphaned",
+    "mrs_allocated",
+    "local_invalidations",
+    "send_context_shortages",
+];
+
+impl Lane {
+    pub fn rdma_field(&self, name: &str) -> Option<u64> {
+        self.rdma.get(RDMA_FIELDS.iter().position(|field| *field == name)?).copied()
+    }
+}
+
+/// A connection as `/sys/kernel/sunrpc` shows it. Mountstats looks healthy all through an outage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LiveState {
+    pub connected: u32,
+    pub connecting: u32,
+    /// Requests that wait for a transport or for a reply.
+    pub queued: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NfsServer {
+    /// Transport and port, from `portlist`. Empty while the server is stopped.
+    pub listeners: Vec<(String, u16)>,
+    pub threads: Option<u64>,
+    pub calls: Option<u64>,
+    /// Bytes read and written for clients.
+    pub bytes: Option<(u64, u64)>,
+    /// The live counters of `svc_rdma`.
+    pub rdma: Vec<(&'static str, u64)>,
+    /// False where `portlist` cannot be seen.
+    pub listeners_known: bool,
+}
+
+impl NfsServer {
+    pub fn rdma_port(&self) -> Option<u16> {
+        self.listeners.iter().find(|(transport, _)| transport == "rdma").map(|(_, port)| *port)
+    }
+}
+
+/// The state of `rpcrdma`, the one module behind both client and server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RpcRdma {
+    Loaded,
+    /// MLNX_OFED built without NFS/RDMA installs one that loads and does nothing.
+    Dummy,
+    /// Not loaded; `modprobe` would take this file.
+    Installed {
+        path: String,
+    },
+    Missing,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NfsModule {
+    pub rpcrdma: RpcRdma,
+    /// The running `ib_core` is a vendor's.
+    pub ofed: bool,
+}
