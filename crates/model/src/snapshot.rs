@@ -38,6 +38,8 @@ pub struct Snapshot {
     pub declared_network: Sample<DeclaredNetwork>,
     pub declared_nfs: Sample<DeclaredNfs>,
     pub kernel_log: Sample<KernelLog>,
+    pub roce: crate::roce::Sources,
+    pub subnet: crate::subnet::Sweeps,
     pub collectors: Vec<CollectorHealth>,
 }
 
