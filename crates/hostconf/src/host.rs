@@ -1,0 +1,168 @@
+//! Access to the host's files, within limits, with a record of what could not be read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricwatch_model::declared::Unreadable;
+use fabricwatch_model::{Reading, Source, text};
+
+use crate::Files;
+
+/// Files and folders opened in one pass. A thousand mounts as units, with automounts and drop-ins, fit.
+const MAX_OPENED: usize = 10_000;
+/// Nested includes, and links in a chain.
+const MAX_DEPTH: usize = 8;
+const NULL: &str = "/dev/null";
+/// Includes and links are followed only into these. Anywhere else may be a network mount, where a read can
+/// hang or set off the automounter.
+const LOCAL: [&str; 9] = [
+    "/etc/",
+    "/run/",
+    "/lib/",
+    "/usr/etc/",
+    "/usr/lib/",
+    "/usr/share/",
+    "/var/lib/",
+    "/var/run/",
+    "/nix/store/",
+];
+
+pub struct Host<'a> {
+    files: &'a mut dyn Files,
+    opened: usize,
+    /// By path, with the first reason.
+    unreadable: BTreeMap<String, String>,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(files: &'a mut dyn Files) -> Self {
+        Self { files, opened: 0, unreadable: BTreeMap::new() }
+    }
+
+    pub fn finish(self) -> Vec<Unreadable> {
+        let entry = |(path, reason): (_, String)| Unreadable {
+            path,
+            denied: reason.contains("Permission denied"),
+            reason,
+        };
+        self.unreadable.into_iter().map(entry).collect()
+    }
+
+    pub fn report(&mut self, path: &str, reason: impl Into<String>) {
+        self.unreadable.entry(path.to_owned()).or_insert_with(|| reason.into());
+    }
+
+    /// Reads a file through `pick`. `write` must give a file from which `pick` picks the same.
+    pub fn load<T>(
+        &mut self,
+        path: &str,
+        pick: impl FnOnce(&[u8]) -> T,
+        write: impl Fn(&T) -> Vec<u8>,
+    ) -> Option<T> {
+        let real = self.resolve(path)?;
+        let reading = self.files.read(&real);
+        let bytes = self.present(path, reading)?;
+        let picked = pick(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
+        self.files.keep(&real, &|| write(&picked));
+        Some(picked)
+    }
+
+    pub fn list(&mut self, dir: &str) -> Vec<String> {
+        let Some(real) = self.resolve(dir) else { return Vec::new() };
+        let reading = self.files.list(&real);
+        self.present(dir, reading).unwrap_or_default()
+    }
+
+    /// The paths of the files ending in `suffix`, by name. A file hides its namesakes in later folders.
+    pub fn layered(&mut self, dirs: &[impl AsRef<str>], suffix: &str) -> Vec<String> {
+        let mut found = BTreeMap::new();
+        for dir in dirs.iter().map(AsRef::as_ref) {
+            for name in
+                self.list(dir).into_iter().filter(|name| name.ends_with(suffix) && !name.starts_with('.'))
+            {
+                found.entry(name).or_insert_with_key(|name| format!("{dir}/{name}"));
+            }
+        }
+        found.into_values().collect()
+    }
+
+    pub fn is_masked(&mut self, path: &str) -> bool {
+        self.files.link(path).is_some_and(|target| beside(path, &target) == NULL)
+    }
+
+    /// Whether to follow an include. `seen` lets each file in once, which ends loops.
+    pub fn may_include(&mut self, path: &str, depth: usize, seen: &mut BTreeSet<String>) -> bool {
+        if depth > MAX_DEPTH {
+            self.report(path, format!("includes are nested more than {MAX_DEPTH} deep"));
+            return false;
+        }
+        seen.insert(path.to_owned())
+    }
+
+    /// Where a path leads, if it may be opened.
+    fn resolve(&mut self, path: &str) -> Option<String> {
+        self.opened += 1;
+        if self.opened > MAX_OPENED {
+            if self.opened == MAX_OPENED + 1 {
+                self.report(
+                    path,
+                    format!("more than {MAX_OPENED} files; this one and the rest were not read"),
+                );
+            }
+            return None;
+        }
+        let mut real = path.to_owned();
+        for _ in 0..=MAX_DEPTH {
+            if real == NULL {
+                return None;
+            }
+            if !LOCAL.iter().any(|dir| real.starts_with(dir) || real == dir.trim_end_matches('/')) {
+                self.report(path, format!("{real} is not read, because it may be on a network mount"));
+                return None;
+            }
+            match self.files.link(&real) {
+                Some(target) => real = beside(&real, &target),
+                None => return Some(real),
+            }
+        }
+        self.report(path, "too many levels of symbolic links");
+        None
+    }
+
+    fn present<T>(&mut self, path: &str, reading: Reading<T>) -> Option<T> {
+        // The wrong kind of entry is not ours to read: /etc/sysconfig/network is a folder only on SUSE.
+        if let Reading::Failed(reason) = &reading
+            && !["Not a directory", "Is a directory"].iter().any(|error| reason.contains(error))
+        {
+            self.report(path, reason.as_ref());
+        }
+        reading.ok()
+    }
+}
+
+/// An absolute path without `.`, `..`, or doubled and trailing slashes.
+pub fn normal(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    format!("/{}", parts.join("/"))
+}
+
+/// `target`, taken from the folder of `file` if it is relative.
+pub fn beside(file: &str, target: &str) -> String {
+    if target.starts_with('/') { normal(target) } else { normal(&format!("{file}/../{target}")) }
+}
+
+/// Text from inside a file, in the escaped form of host names.
+pub fn escaped(name: &str) -> String {
+    text::name(name.as_bytes())
+}
+
+/// A whole file as the source, for what it says by leaving something out.
+pub fn whole(path: &str) -> Source {
+    Source::File { path: path.to_owned(), line: None }
+}

@@ -1,0 +1,32 @@
+//! Reads other programs' configuration files to learn what the host is meant to look like.
+//!
+//! Every format is read in two steps. The first picks out the few settings on an allow-list, and the second
+//! interprets only those. Writing the picked settings back gives a copy of the file that means the same to us
+//! and holds no credentials, which is what [`Files::keep`] receives.
+
+mod host;
+mod network;
+mod nfs;
+mod syntax;
+mod systemd;
+
+use fabricwatch_model::Reading;
+
+pub use network::network;
+pub use nfs::nfs;
+
+/// The host's file system. Paths are absolute, in the escaped form of [`fabricwatch_model::text::name`].
+pub trait Files {
+    /// `Absent` if there is no such file. The reason of a `Failed` holds "Permission denied" for EACCES.
+    fn read(&mut self, path: &str) -> Reading<Vec<u8>>;
+
+    /// The sorted names in a folder.
+    fn list(&mut self, dir: &str) -> Reading<Vec<String>>;
+
+    /// The target, if `path` is a symbolic link.
+    fn link(&mut self, path: &str) -> Option<String>;
+
+    /// Called after each successful `read`. `needed` gives the file reduced to the settings that were used,
+    /// each on its original line.
+    fn keep(&mut self, _path: &str, _needed: &dyn Fn() -> Vec<u8>) {}
+}

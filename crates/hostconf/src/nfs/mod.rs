@@ -1,0 +1,66 @@
+//! The files that configure the NFS client and server.
+
+mod autofs;
+mod conffile;
+mod maps;
+mod module;
+mod options;
+mod server;
+mod tables;
+mod units;
+
+use fabricwatch_model::Source;
+use fabricwatch_model::declared::{DeclaredMount, DeclaredNfs, Request, TransportOption};
+
+use crate::Files;
+use crate::host::Host;
+
+/// A mount as one file describes it, before nfsmount.conf has its say.
+struct Mount {
+    mountpoint: String,
+    export: String,
+    option: Option<TransportOption>,
+    at_boot: bool,
+    source: Source,
+}
+
+pub fn nfs(files: &mut dyn Files) -> DeclaredNfs {
+    let mut host = Host::new(files);
+    let mut nfs = DeclaredNfs::default();
+    conffile::mount_defaults(&mut host, &mut nfs.requests);
+    nfs.requests.recorded = tables::utab(&mut host);
+
+    let fstab = tables::fstab(&mut host);
+    let fixed = units::apply(&mut host, fstab).into_iter().map(|mount| (mount, true));
+    let automatic = autofs::read(&mut host, &mut nfs.requests).into_iter().map(|mount| (mount, false));
+    for (Mount { mountpoint, export, option, at_boot, source }, is_fixed) in fixed.chain(automatic) {
+        let transport = nfs.requests.resolve(&mountpoint, &export, option.as_ref());
+        let requests = nfs.requests.declared.entry(mountpoint.clone()).or_default();
+        requests.push(Request { export: is_fixed.then(|| export.clone()), option });
+        // mount(8), systemd and the automounter all take the first line for a mount point.
+        if requests.len() == 1 {
+            nfs.mounts.push(DeclaredMount { mountpoint, export, transport, at_boot, source });
+        }
+    }
+
+    server::read(&mut host, &mut nfs);
+    module::read(&mut host, &mut nfs);
+    nfs.unreadable = host.finish();
+    nfs
+}
+
+/// Whether a mount's source has the form `server:/path`. URLs, CIFS shares and `user@host:` do not.
+fn is_export(source: &str) -> bool {
+    let is_server = |server: &str| !server.is_empty() && !server.contains(['@', '/', '=', '#']);
+    source.split_once(":/").is_some_and(|(server, path)| {
+        is_server(server) && !(path.starts_with('/') && path.contains(['@', '?']))
+    })
+}
+
+/// Whether mount(8) hands a source to mount.nfs, given the file system type.
+fn is_nfs(kind: &str, source: &str) -> bool {
+    match kind {
+        "" | "auto" => is_export(source) && !source.contains("://"),
+        _ => kind.split(',').any(|kind| matches!(kind, "nfs" | "nfs4")),
+    }
+}

@@ -1,0 +1,16 @@
+//! What the host's own files say it should look like.
+
+mod network;
+mod nfs;
+
+pub use network::{DeclaredInterface, DeclaredNetwork, IpoibMode, Manager, Matcher, Profiles};
+pub use nfs::{DeclaredMount, DeclaredNfs, Request, Requests, Transport, TransportOption};
+
+/// A file that exists and could not be read or understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unreadable {
+    pub path: String,
+    pub reason: String,
+    /// We lack the privilege, as is usual for NetworkManager's and netplan's files.
+    pub denied: bool,
+}

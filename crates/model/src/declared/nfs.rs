@@ -1,0 +1,208 @@
+//! What the host's files ask of NFS, and which of them speaks for a given mount.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Unreadable;
+use crate::{Intent, Source};
+
+/// An NFS transport, without its address family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Rdma,
+    Tcp,
+    Udp,
+}
+
+impl Transport {
+    /// Reads a netid, such as `rdma6`. RPC over TLS is TCP.
+    pub fn parse(netid: &str) -> Option<Self> {
+        match netid.trim_end_matches('6') {
+            "rdma" => Some(Self::Rdma),
+            "tcp" | "tcp-with-tls" => Some(Self::Tcp),
+            "udp" => Some(Self::Udp),
+            _ => None,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Rdma => "rdma",
+            Self::Tcp => "tcp",
+            Self::Udp => "udp",
+        }
+    }
+}
+
+/// An NFS mount in fstab, a mount unit or an automount map.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeclaredMount {
+    pub mountpoint: String,
+    /// `server:/path`.
+    pub export: String,
+    /// The transport that mount.nfs asks the kernel for, if anything names one.
+    pub transport: Option<Intent<Transport>>,
+    /// False for `noauto`, automounts and units that nothing starts.
+    pub at_boot: bool,
+    pub source: Source,
+}
+
+/// The files that configure the NFS client and server.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DeclaredNfs {
+    /// One per mount point, without wildcard map entries.
+    pub mounts: Vec<DeclaredMount>,
+    /// The server's files ask for an RDMA listener in so many words: `rdma-port`, `rdma=20049`, `--rdma`.
+    pub server_rdma: Option<Source>,
+    /// A bare `rdma=y`, which upstream ships as the default and so proves little.
+    pub server_rdma_stock: Option<Source>,
+    /// The server's files turn the RDMA listener off.
+    pub server_rdma_off: Option<Source>,
+    /// rdma.conf keeps the module from being loaded at boot, or modprobe.d forbids it.
+    pub module_disabled: Option<Source>,
+    /// modprobe.d replaces the loading of `rpcrdma` by a command that does nothing. Unlike the other causes
+    /// of `module_disabled`, this also defeats `modprobe rpcrdma`.
+    pub module_forbidden: Option<Source>,
+    pub requests: Requests,
+    pub unreadable: Vec<Unreadable>,
+}
+
+impl DeclaredNfs {
+    /// The transport that was asked for when `export` was mounted on `mountpoint`.
+    ///
+    /// A line written for this very export outranks utab, which can be stale and which records a script's
+    /// retry over TCP as faithfully as a deliberate one. utab outranks a line that only resembles the mount.
+    pub fn requested(&self, mountpoint: &str, export: &str) -> Option<Intent<Transport>> {
+        let requests = &self.requests;
+        let mounted = Export::new(export);
+        let declared =
+            |test: &dyn Fn(&Request) -> bool| requests.declared.get(mountpoint)?.iter().find(|r| test(r));
+        let same = |request: &Request| request.export.as_ref().is_none_or(|e| Export::new(e).is(&mounted));
+        let alike =
+            |request: &Request| request.export.as_ref().is_some_and(|e| Export::new(e).resembles(&mounted));
+
+        let exact = declared(&same).or_else(|| requests.wildcard(mountpoint));
+        let recorded = requests.recorded.get(mountpoint).and_then(|all| all.iter().rfind(|r| same(r)));
+        let loose = if exact.is_none() { declared(&alike) } else { None };
+        let found = [exact, recorded, loose];
+        if found.iter().all(Option::is_none) && requests.is_below_a_mount(mountpoint) {
+            // The kernel makes such submounts by itself, without mount.nfs and its defaults.
+            return None;
+        }
+        let own = found.into_iter().flatten().find_map(|request| request.option.as_ref());
+        requests.resolve(mountpoint, export, own)
+    }
+}
+
+/// The rightmost of `tcp`, `udp`, `rdma` and `proto=` among a mount's options.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TransportOption {
+    pub transport: Intent<Transport>,
+    /// Some option is spelled `proto=`, which keeps mount.nfs from appending the one in nfsmount.conf.
+    pub has_proto: bool,
+}
+
+/// One line's wish for a mount point.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    /// None for the automounter, which picks among replicas and expands variables.
+    pub export: Option<String>,
+    pub option: Option<TransportOption>,
+}
+
+/// Everything that can name a mount's transport, indexed by mount point.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Requests {
+    /// From fstab, units and maps, strongest first.
+    pub declared: BTreeMap<String, Vec<Request>>,
+    /// `*` keys of automount maps: by the map's folder, then by the offset below the key (often empty).
+    pub wildcards: BTreeMap<String, BTreeMap<String, Request>>,
+    /// Folders of the automounter's `-hosts` map.
+    pub host_folders: BTreeMap<String, Request>,
+    /// From utab, oldest first.
+    pub recorded: BTreeMap<String, Vec<Request>>,
+    /// `Proto=` in nfsmount.conf, for a mount point, for a server (in lower case), and for all.
+    pub mountpoint_defaults: BTreeMap<String, Intent<Transport>>,
+    pub server_defaults: BTreeMap<String, Intent<Transport>>,
+    pub default: Option<Intent<Transport>>,
+}
+
+impl Requests {
+    /// Combines a mount's own option with nfsmount.conf, as mount.nfs does.
+    pub fn resolve(
+        &self,
+        mountpoint: &str,
+        export: &str,
+        own: Option<&TransportOption>,
+    ) -> Option<Intent<Transport>> {
+        let appended = || {
+            (self.mountpoint_defaults.get(mountpoint))
+                .or_else(|| self.server_defaults.get(&Export::new(export).server))
+                .or(self.default.as_ref())
+        };
+        match own {
+            Some(own) if own.has_proto => Some(&own.transport),
+            Some(own) => {
+                appended().filter(|other| other.value != own.transport.value).or(Some(&own.transport))
+            }
+            None => appended(),
+        }
+        .cloned()
+    }
+
+    fn wildcard(&self, mountpoint: &str) -> Option<&Request> {
+        splits(mountpoint).find_map(|(folder, below)| {
+            let offset = below.find('/').map_or("", |slash| &below[slash..]);
+            let key = &mountpoint[..mountpoint.len() - offset.len()];
+            let offsets = self.wildcards.get(folder).filter(|_| !self.declared.contains_key(key));
+            offsets.and_then(|offsets| offsets.get(offset)).or_else(|| self.host_folders.get(folder))
+        })
+    }
+
+    fn is_below_a_mount(&self, mountpoint: &str) -> bool {
+        splits(mountpoint)
+            .any(|(folder, _)| self.declared.contains_key(folder) || self.recorded.contains_key(folder))
+    }
+}
+
+/// Each folder above a path, nearest first, with the rest of the path.
+fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
+    path.rmatch_indices('/').map(|(slash, _)| (&path[..slash], &path[slash + 1..]))
+}
+
+/// `server:/path`, without the differences of spelling.
+struct Export<'a> {
+    server: String,
+    path: Vec<&'a str>,
+}
+
+impl<'a> Export<'a> {
+    fn new(export: &'a str) -> Self {
+        let (server, path) =
+            export.split_once(":/").or_else(|| export.rsplit_once(':')).unwrap_or(("", export));
+        Self {
+            server: server.trim_matches(['[', ']']).to_ascii_lowercase(),
+            path: path.split('/').filter(|part| !matches!(*part, "" | ".")).collect(),
+        }
+    }
+
+    /// `nas` and `nas.example.org` are one server.
+    fn same_server(&self, other: &Self) -> bool {
+        let extends =
+            |a: &str, b: &str| a.strip_prefix(b).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        extends(&self.server, &other.server) || extends(&other.server, &self.server)
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        self.path == other.path && self.same_server(other)
+    }
+
+    /// Names are never resolved, so the same path on any server may be an alias. On one server, NFSv4 shows
+    /// a path without the part above its pseudo-root.
+    fn resembles(&self, other: &Self) -> bool {
+        let tail = |a: &Self, b: &Self| !b.path.is_empty() && a.path.ends_with(&b.path);
+        self.path == other.path || self.same_server(other) && (tail(self, other) || tail(other, self))
+    }
+}
