@@ -1,0 +1,66 @@
+//! A snapshot and its report as Prometheus text. Every metric is one row of a table in `metrics/`.
+
+mod metrics;
+mod table;
+mod value;
+
+use std::time::Duration;
+
+use fabricwatch_model::{Report, Snapshot, Status};
+
+pub use metrics::node_exporter::{Directory, NODE_EXPORTER_COUNTERS};
+use table::Writer;
+pub use table::{Kind, Row, Section};
+
+/// The `Content-Type` of what [`encode`] returns.
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+#[derive(Clone, Debug, Default)]
+pub struct DaemonStats {
+    pub version: &'static str,
+    pub polls: u64,
+    pub polls_missed: u64,
+    pub poll_duration: Duration,
+    pub interval: Duration,
+    pub config_ok: bool,
+    /// None where no state is kept.
+    pub state_ok: Option<bool>,
+    /// Leave it out of a file for node_exporter's textfile collector, which has these names itself.
+    pub process: Option<ProcessStats>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ProcessStats {
+    pub cpu_seconds: f64,
+    pub resident_bytes: u64,
+    /// Seconds since the Unix epoch.
+    pub start_time: u64,
+}
+
+/// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
+pub fn encode(snapshot: &Snapshot, report: &Report, daemon: &DaemonStats, node_exporter: bool) -> Vec<u8> {
+    let mut out = Writer::default();
+    metrics::write(&mut out, snapshot, report, daemon);
+    if node_exporter {
+        metrics::node_exporter::write(&mut out, snapshot);
+    }
+    out.into_text()
+}
+
+/// Every table of our own metrics, with its rows.
+pub fn reference() -> Vec<Section> {
+    let report = Report {
+        schema: fabricwatch_model::report::SCHEMA,
+        status: Status::Unknown,
+        host: Default::default(),
+        time: 0,
+        message: None,
+        findings: Vec::new(),
+        skipped: Vec::new(),
+        unavailable: Vec::new(),
+        events: Vec::new(),
+    };
+    let mut out = Writer::describing();
+    metrics::write(&mut out, &Snapshot::default(), &report, &DaemonStats::default());
+    out.into_sections()
+}

@@ -1,0 +1,44 @@
+//! The daemon's own health.
+
+use std::time::Duration;
+
+use fabricwatch_model::Snapshot;
+
+use crate::DaemonStats;
+use crate::table::Writer;
+
+pub fn write(out: &mut Writer, snapshot: &Snapshot, stats: &DaemonStats) {
+    let offered = snapshot.collectors.iter().filter(|health| !health.outcome.is_absent());
+    let mut collectors = out.table("Collectors", ["collector", "target"], offered, |health| {
+        [health.collector.to_owned(), health.target.clone()]
+    });
+    collectors.row("fabric_collector_success", "0 if the last read failed or is overdue.", |health| {
+        !health.outcome.is_failed()
+    });
+    collectors.row("fabric_collector_duration_seconds", "How long the last read took.", |health| {
+        health.age.map(|_| health.duration)
+    });
+    collectors.row(
+        "fabric_collector_age_seconds",
+        "Time from the last finished read to the poll.",
+        |health| health.age.map(|age| Duration::from_millis(age.as_millis() as u64)),
+    );
+
+    let mut daemon = out.single("Daemon", Some(stats));
+    daemon.info("fabric_build_info", ["version"], "The version of fabricwatch.", |stats| {
+        Some([stats.version.to_owned()])
+    });
+    daemon.row("fabric_polls_total", "Polls finished.", |stats| stats.polls);
+    daemon
+        .row("fabric_polls_missed_total", "Polls left out because one ran late.", |stats| stats.polls_missed);
+    daemon.row("fabric_poll_duration_seconds", "How long the last poll took.", |stats| stats.poll_duration);
+    daemon.row("fabric_poll_interval_seconds", "The poll period.", |stats| stats.interval);
+    daemon.row("fabric_last_poll_timestamp_seconds", "When the last poll ran.", |_| snapshot.time);
+    daemon.row("fabric_config_ok", "0 if the last reload was refused.", |stats| stats.config_ok);
+    daemon.row("fabric_state_ok", "0 if the state file cannot be written.", |stats| stats.state_ok);
+
+    let mut process = out.single("Process", stats.process);
+    process.row("process_cpu_seconds_total", "User and system CPU time.", |process| process.cpu_seconds);
+    process.row("process_resident_memory_bytes", "Resident memory.", |process| process.resident_bytes);
+    process.row("process_start_time_seconds", "When the process started.", |process| process.start_time);
+}

@@ -1,0 +1,146 @@
+//! What a scrape says, and leaves out, for a snapshot.
+
+use std::sync::Arc;
+
+use fabricwatch_export::{DaemonStats, encode};
+use fabricwatch_model::counters::Counters;
+use fabricwatch_model::declared::Transport;
+use fabricwatch_model::device::{Adapter, Device, Port, PortState};
+use fabricwatch_model::nfs::{Connection, Lane, Mount, NfsClient, NfsServer};
+use fabricwatch_model::rate::Rate;
+use fabricwatch_model::snapshot::CollectorHealth;
+use fabricwatch_model::{Finding, Reading, Report, Sample, Snapshot, Source, Status};
+
+fn sample<T>(value: T) -> Sample<T> {
+    Sample { reading: Reading::Present(Arc::new(value)), ..Sample::default() }
+}
+
+fn counters(values: &[(&str, u64)]) -> Reading<Counters> {
+    let mut values: Vec<_> = values.iter().map(|(name, value)| (Arc::from(*name), *value)).collect();
+    values.sort();
+    Reading::Present(Counters { values, failed: vec![("link_downed".into(), "EINVAL".into())] })
+}
+
+fn host(name: &str, port: Port) -> Snapshot {
+    let adapter = sample(Adapter { ports: vec![Port { number: 1, ..port }], ..Adapter::default() });
+    Snapshot {
+        devices: vec![Device { name: name.into(), location: Arc::default(), adapter }],
+        ..Snapshot::default()
+    }
+}
+
+/// The samples whose names start with `prefix`, without it.
+fn scrape(snapshot: &Snapshot, findings: Vec<Finding>, prefix: &str) -> Vec<String> {
+    let report = Report {
+        schema: 1,
+        status: Status::Ok,
+        host: Default::default(),
+        time: 0,
+        message: None,
+        findings,
+        skipped: Vec::new(),
+        unavailable: Vec::new(),
+        events: Vec::new(),
+    };
+    let text = String::from_utf8(encode(snapshot, &report, &DaemonStats::default(), true)).unwrap();
+    text.lines().filter_map(|line| Some(line.strip_prefix(prefix)?.to_owned())).collect()
+}
+
+#[test]
+fn a_port_has_only_what_was_read() {
+    let port = Port {
+        state: Reading::Present(PortState(1)),
+        physical: Reading::failed("EIO"),
+        rate: Reading::Present(Rate::parse("10 Gb/sec (4X SDR)").unwrap()),
+        pma: counters(&[("port_xmit_data", 10), ("symbol_error", 65535)]),
+        hw: counters(&[("active_qps", 3), ("new,32", 4)]),
+        reads: 7,
+        ..Port::default()
+    };
+    let snapshot = host("a", port);
+    let of = |prefix: &str| scrape(&snapshot, Vec::new(), prefix);
+    assert_eq!(of("fabric_port_state"), [r#"{device="a",port="1"} 1"#]);
+    assert_eq!(of("fabric_port_transmit_"), [r#"bytes_total{device="a",port="1"} 40"#]);
+    assert_eq!(of("fabric_port_pma_total"), [r#"{device="a",port="1",counter="symbol_error"} 65535"#]);
+    assert_eq!(of("fabric_port_saturated"), [r#"{device="a",port="1",counter="symbol_error"} 1"#]);
+    assert_eq!(of("fabric_port_hw_total"), [r#"{device="a",port="1",counter="new,32"} 4"#]);
+    assert_eq!(of("fabric_port_hw_value"), [r#"{device="a",port="1",counter="active_qps"} 3"#]);
+    for missing in ["fabric_port_physical_state", "fabric_port_rate", "fabric_port_receive", "fabric_devices"]
+    {
+        assert_eq!(of(missing), [""; 0], "{missing}");
+    }
+    assert_eq!(of("node_infiniband_rate_bytes_per_second"), [r#"{device="a",port="1"} 1250000000"#]);
+    assert_eq!(of("node_infiniband_port_data_"), [r#"transmitted_bytes_total{device="a",port="1"} 40"#]);
+}
+
+#[test]
+fn hostile_names_stay_in_their_label() {
+    let snapshot = host("a\"} 1\nb\\", Port::default());
+    let reads = scrape(&snapshot, Vec::new(), "fabric_port_poll_reads");
+    assert_eq!(reads, [r#"{device="a\"} 1\nb\\",port="1"} 0"#]);
+}
+
+#[test]
+fn only_faults_state_their_gap() {
+    let mut fault = Finding::new("c", Status::Critical, "/a", "");
+    fault.gap("tcp", "rdma", &Source::Memory);
+    let fine = Finding { status: Status::Ok, subject: "/b".into(), ..fault.clone() };
+    let effect = Finding { caused_by: Some(fault.id()), ..Finding::new("d", Status::Warning, "/a", "") };
+    assert_eq!(
+        scrape(&Snapshot::default(), vec![fault, fine, effect], "fabric_check_"),
+        [
+            r#"status{check="c",subject="/a",device=""} 2"#,
+            r#"status{check="c",subject="/b",device=""} 0"#,
+            r#"status{check="d",subject="/a",device=""} 1"#,
+            r#"mismatch_info{check="c",subject="/a",device="",actual="tcp",expected="rdma",source="memory"} 1"#,
+            r#"explained{check="d",subject="/a",device="",cause="c",cause_subject="/a"} 1"#,
+        ]
+    );
+}
+
+#[test]
+fn shared_nfs_figures_appear_once() {
+    let first =
+        Mount { mountpoint: "/a".into(), bytes: Some((5, 6)), connection: Some(0), ..Mount::default() };
+    let bound = Mount { namespace: Some(9), counted_at: Some("/a".into()), ..first.clone() };
+    let connection = Connection {
+        server: "s".into(),
+        version: "3".into(),
+        transport: Transport::Tcp,
+        ordinal: 0,
+        lanes: vec![Lane { sends: 2, ..Lane::default() }; 16],
+        live: Reading::default(),
+    };
+    let snapshot = Snapshot {
+        nfs: sample(NfsClient {
+            mounts: vec![first, bound],
+            connections: vec![connection],
+            ..NfsClient::default()
+        }),
+        nfsd: sample(NfsServer { listeners: vec![("rdma".into(), 20049); 2], ..NfsServer::default() }),
+        ..Snapshot::default()
+    };
+    let of = |prefix: &str| scrape(&snapshot, Vec::new(), prefix);
+    assert_eq!(of("fabric_nfs_mount_info").len(), 2);
+    assert_eq!(of("fabric_nfs_read_bytes_total"), [r#"{mountpoint="/a",mount_namespace=""} 5"#]);
+    assert_eq!(
+        of("fabric_nfs_connection_sends_total"),
+        [r#"{server="s",version="3",transport="tcp",connection="0"} 32"#]
+    );
+    assert_eq!(of("fabric_nfs_connection_rdma_total"), [""; 0]);
+    assert_eq!(of("fabric_nfsd_listener_info"), [r#"{transport="rdma",port="20049"} 1"#]);
+}
+
+#[test]
+fn an_absent_source_is_not_a_failed_collector() {
+    let health = |collector, outcome| CollectorHealth {
+        collector,
+        target: String::new(),
+        outcome,
+        duration: Default::default(),
+        age: None,
+    };
+    let collectors = vec![health("a", Reading::absent("none")), health("b", Reading::failed("stuck"))];
+    let snapshot = Snapshot { collectors, ..Snapshot::default() };
+    assert_eq!(scrape(&snapshot, Vec::new(), "fabric_collector_"), [r#"success{collector="b",target=""} 0"#]);
+}

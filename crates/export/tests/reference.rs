@@ -1,0 +1,43 @@
+//! The manual's list of metrics.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use fabricwatch_export::{Kind, reference};
+
+fn code(labels: &[&str]) -> String {
+    labels.iter().map(|label| format!("`{label}`")).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn the_reference_is_generated() {
+    let mut page = include_str!("reference.md").to_owned();
+    for section in reference() {
+        write!(page, "\n### {}\n\n", section.title).unwrap();
+        if !section.labels.is_empty() {
+            write!(page, "Labels: {}.\n\n", code(&section.labels)).unwrap();
+        }
+        page += "| Metric | Type | Further labels | Meaning |\n|---|---|---|---|\n";
+        for row in section.rows {
+            let kind = if row.kind == Kind::Counter { "counter" } else { "gauge" };
+            writeln!(page, "| `{}` | {kind} | {} | {} |", row.name, code(&row.labels), row.help).unwrap();
+        }
+    }
+    fabricwatch_testkit::assert_generated("docs/metrics.md", &page);
+}
+
+#[test]
+fn names_are_unique_and_labels_do_not_clash_with_a_targets() {
+    let mut names = HashSet::new();
+    for section in reference() {
+        for row in section.rows {
+            assert!(names.insert(row.name), "{} is declared twice", row.name);
+            assert!(row.name.starts_with("fabric_") || row.name.starts_with("process_"), "{}", row.name);
+            // Prometheus, Kubernetes service discovery and the alert rules attach these.
+            let mut labels = HashSet::from(["instance", "job", "namespace", "pod", "container", "alertname"]);
+            for label in section.labels.iter().chain(&row.labels) {
+                assert!(labels.insert(label), "{} cannot have the label {label}", row.name);
+            }
+        }
+    }
+}
