@@ -1,0 +1,32 @@
+//! What we ask the kernel outside sysfs, and what its replies mean. Nothing here performs I/O.
+//!
+//! A live host answers through `fabricwatch-sys`. A capture or a simulated host answers from files, so
+//! every reply is untrusted. Replies are in the host's byte order.
+
+pub mod dcb;
+pub mod ethtool;
+pub mod link;
+pub mod netlink;
+pub mod rdma;
+mod request;
+pub mod simulate;
+pub mod statistics;
+pub mod transceiver;
+
+use std::io;
+
+use fabricwatch_model::roce::Verbs;
+pub use request::{Ask, DeviceQuery, InterfaceQuery, REPLIES, Request, Span};
+
+fn malformed(what: impl std::fmt::Display) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, format!("malformed reply: {what}"))
+}
+
+/// Verbs are library calls with no format of their own, so their reply is JSON.
+pub fn verbs(host: &mut dyn Ask, device: &str) -> io::Result<Verbs> {
+    serde_json::from_slice(&host.ask(&Request::Device(device, DeviceQuery::Verbs))?).map_err(malformed)
+}
+
+pub fn verbs_reply(verbs: &Verbs) -> Vec<u8> {
+    serde_json::to_vec(verbs).expect("the keys are strings and numbers")
+}

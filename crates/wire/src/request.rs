@@ -1,0 +1,98 @@
+//! Every question that we put to the kernel. None of them changes anything.
+
+use std::io;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+/// Where a tree keeps recorded replies, each in a file named by [`Request::key`].
+pub const REPLIES: &str = "/fabricwatch/replies";
+
+pub trait Ask {
+    /// A refusal by the kernel is an error with its errno.
+    fn ask(&mut self, request: &Request) -> io::Result<Vec<u8>>;
+}
+
+impl<F: FnMut(&Request) -> io::Result<Vec<u8>>> Ask for F {
+    fn ask(&mut self, request: &Request) -> io::Result<Vec<u8>> {
+        self(request)
+    }
+}
+
+/// Requests go by name, because indexes differ from one boot to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request<'a> {
+    Device(&'a str, DeviceQuery),
+    Interface(&'a str, InterfaceQuery),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeviceQuery {
+    /// The hardware counters of this port.
+    Counters(u32),
+    Resources,
+    QueuePairs,
+    Connections,
+    Verbs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InterfaceQuery {
+    Link,
+    Addresses,
+    Dcb,
+    Statistics,
+    LinkModes,
+    Fec,
+    Pause,
+    Module(Span),
+}
+
+/// Bytes of a transceiver's memory. They stay within one half of a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub i2c_address: u8,
+    pub page: u8,
+    pub offset: u8,
+    pub length: u8,
+}
+
+impl Request<'_> {
+    /// A file name that stands for this request alone. Captures hold these, so they never change.
+    pub fn key(&self) -> String {
+        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+        let (Self::Device(name, _) | Self::Interface(name, _)) = self;
+        let what = match self {
+            Self::Device(_, query) => match query {
+                DeviceQuery::Counters(port) => &format!("rdma-counters-{port}"),
+                DeviceQuery::Resources => "rdma-resources",
+                DeviceQuery::QueuePairs => "rdma-qps",
+                DeviceQuery::Connections => "rdma-cm-ids",
+                DeviceQuery::Verbs => "verbs",
+            },
+            Self::Interface(_, query) => match query {
+                InterfaceQuery::Link => "link",
+                InterfaceQuery::Addresses => "addresses",
+                InterfaceQuery::Dcb => "dcb",
+                InterfaceQuery::Statistics => "ethtool-statistics",
+                InterfaceQuery::LinkModes => "ethtool-link-modes",
+                InterfaceQuery::Fec => "ethtool-fec",
+                InterfaceQuery::Pause => "ethtool-pause",
+                InterfaceQuery::Module(Span { i2c_address, page, offset, length }) => {
+                    &format!("module-{i2c_address:02x}-{page:02x}-{offset}-{length}")
+                }
+            },
+        };
+        format!("{what}.{}", utf8_percent_encode(name, ESCAPED))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_stable_file_names() {
+        assert_eq!(Request::Device("mlx5_0", DeviceQuery::Counters(1)).key(), "rdma-counters-1.mlx5_0");
+        assert_eq!(Request::Interface("../a b%", InterfaceQuery::Link).key(), "link...%2Fa%20b%25");
+    }
+}
