@@ -6,9 +6,14 @@ use fabricwatch_model::declared::Unreadable;
 use fabricwatch_model::{Reading, Source, text};
 
 use crate::Files;
+use crate::syntax::{Setting, UNKNOWN};
 
 /// Files and folders opened in one pass. A thousand mounts as units, with automounts and drop-ins, fit.
-const MAX_OPENED: usize = 10_000;
+const MAX_OPENED: usize = 20_000;
+const MIB: usize = 1 << 20;
+const MAX_FILE: usize = 4 * MIB;
+/// Bytes of files and listings in one pass. A file counts each time that it is read.
+const MAX_TOTAL: usize = 32 * MIB;
 /// Nested includes, and links in a chain.
 const MAX_DEPTH: usize = 8;
 const NULL: &str = "/dev/null";
@@ -29,13 +34,23 @@ const LOCAL: [&str; 9] = [
 pub struct Host<'a> {
     files: &'a mut dyn Files,
     opened: usize,
+    bytes: usize,
+    exhausted: bool,
+    listed: BTreeSet<String>,
     /// By path, with the first reason.
     unreadable: BTreeMap<String, String>,
 }
 
 impl<'a> Host<'a> {
     pub fn new(files: &'a mut dyn Files) -> Self {
-        Self { files, opened: 0, unreadable: BTreeMap::new() }
+        Self {
+            files,
+            opened: 0,
+            bytes: 0,
+            exhausted: false,
+            listed: BTreeSet::new(),
+            unreadable: BTreeMap::new(),
+        }
     }
 
     pub fn finish(self) -> Vec<Unreadable> {
@@ -51,6 +66,17 @@ impl<'a> Host<'a> {
         self.unreadable.entry(path.to_owned()).or_insert_with(|| reason.into());
     }
 
+    /// `what` must be a word of ours or an allowed key. Other text from the file may be a credential.
+    pub fn report_line(&mut self, path: &str, line: usize, what: &str) {
+        self.report(path, format!("line {line}: {what} is misspelled, malformed or not understood"));
+    }
+
+    pub fn report_unknown(&mut self, settings: &[Setting]) {
+        for setting in settings.iter().filter(|setting| setting.value == UNKNOWN) {
+            self.report_line(&setting.path, setting.line, &setting.key);
+        }
+    }
+
     /// Reads a file through `pick`. `write` must give a file from which `pick` picks the same.
     pub fn load<T>(
         &mut self,
@@ -60,7 +86,18 @@ impl<'a> Host<'a> {
     ) -> Option<T> {
         let real = self.resolve(path)?;
         let reading = self.files.read(&real);
+        // A folder among the files of a listing is not a file that we failed to read.
+        let in_listing = path.rsplit_once('/').is_some_and(|(dir, _)| self.listed.contains(dir));
+        if in_listing && reading.reason().is_some_and(|reason| reason.contains("Is a directory")) {
+            return None;
+        }
         let bytes = self.present(path, reading)?;
+        self.bytes += bytes.len().min(MAX_FILE);
+        if let Some((reason, filler, length)) = refusal(&bytes) {
+            self.report(path, reason);
+            self.files.keep(&real, &|| vec![filler; length]);
+            return None;
+        }
         let picked = pick(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes));
         self.files.keep(&real, &|| write(&picked));
         Some(picked)
@@ -69,7 +106,10 @@ impl<'a> Host<'a> {
     pub fn list(&mut self, dir: &str) -> Vec<String> {
         let Some(real) = self.resolve(dir) else { return Vec::new() };
         let reading = self.files.list(&real);
-        self.present(dir, reading).unwrap_or_default()
+        let names = self.present(dir, reading).unwrap_or_default();
+        self.bytes += names.iter().map(String::len).sum::<usize>();
+        self.listed.insert(dir.to_owned());
+        names
     }
 
     /// The paths of the files ending in `suffix`, by name. A file hides its namesakes in later folders.
@@ -101,12 +141,10 @@ impl<'a> Host<'a> {
     /// Where a path leads, if it may be opened.
     fn resolve(&mut self, path: &str) -> Option<String> {
         self.opened += 1;
-        if self.opened > MAX_OPENED {
-            if self.opened == MAX_OPENED + 1 {
-                self.report(
-                    path,
-                    format!("more than {MAX_OPENED} files; this one and the rest were not read"),
-                );
+        if self.opened > MAX_OPENED || self.bytes > MAX_TOTAL {
+            if !std::mem::replace(&mut self.exhausted, true) {
+                let limit = format!("{MAX_OPENED} files or {} MiB", MAX_TOTAL / MIB);
+                self.report(path, format!("more than {limit}; this file and the rest were not read"));
             }
             return None;
         }
@@ -129,13 +167,26 @@ impl<'a> Host<'a> {
     }
 
     fn present<T>(&mut self, path: &str, reading: Reading<T>) -> Option<T> {
-        // The wrong kind of entry is not ours to read: /etc/sysconfig/network is a folder only on SUSE.
+        // A file in place of a folder holds nothing for us: /etc/sysconfig/network is a folder only on SUSE.
         if let Reading::Failed(reason) = &reading
-            && !["Not a directory", "Is a directory"].iter().any(|error| reason.contains(error))
+            && !reason.contains("Not a directory")
         {
             self.report(path, reason.as_ref());
         }
         reading.ok()
+    }
+}
+
+/// Why a file is not parsed, with a byte and a length that make a file which is refused alike.
+fn refusal(bytes: &[u8]) -> Option<(String, u8, usize)> {
+    if bytes.len() > MAX_FILE {
+        Some((format!("the file is larger than {} MiB", MAX_FILE / MIB), b'\n', MAX_FILE + 1))
+    } else if bytes.contains(&0) {
+        Some(("the file is binary or UTF-16, not UTF-8 text".into(), 0, 1))
+    } else if bytes.contains(&b'\r') && !bytes.contains(&b'\n') {
+        Some(("the lines end in a carriage return, without a line feed".into(), b'\r', 1))
+    } else {
+        None
     }
 }
 

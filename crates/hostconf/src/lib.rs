@@ -3,7 +3,10 @@
 //! Every format is read in two steps. The first picks out the few settings on an allow-list, and the second
 //! interprets only those. Writing the picked settings back gives a copy of the file that means the same to us
 //! and holds no credentials, which is what [`Files::keep`] receives.
+//!
+//! [`network`], [`nfs`] and [`ceph`] are pure functions of the answers that [`Files`] gives them.
 
+mod ceph;
 mod host;
 mod network;
 mod nfs;
@@ -12,6 +15,7 @@ mod systemd;
 
 use fabricwatch_model::Reading;
 
+pub use ceph::ceph;
 pub use network::network;
 pub use nfs::nfs;
 

@@ -6,6 +6,9 @@ use crate::host::Host;
 use crate::syntax::Setting;
 use crate::syntax::ini::{self, Allow, Dialect};
 
+/// systemd refuses a longer name.
+const MAX_NAME: usize = 255;
+
 /// The entries of a search path: for each name, the folders that hold it, strongest first.
 pub struct SearchPath(BTreeMap<String, Vec<&'static str>>);
 
@@ -37,6 +40,9 @@ impl SearchPath {
 
     /// For `a-b.mount`, these are in `a-b.mount.d`, `a-.mount.d` and `mount.d`.
     pub fn drop_ins(&self, host: &mut Host, name: &str, allow: Allow) -> Vec<Setting> {
+        if name.len() > MAX_NAME {
+            return Vec::new();
+        }
         let (stem, kind) = name.rsplit_once('.').unwrap_or((name, ""));
         let prefixes = stem.rmatch_indices('-').map(|(dash, _)| format!("{}.{kind}.d", &stem[..=dash]));
         let names: Vec<_> =

@@ -3,9 +3,9 @@
 use fabricwatch_model::Intent;
 use fabricwatch_model::declared::{DeclaredInterface, Manager, Matcher, Profiles};
 
-use super::{is_backup, mode, mode_of, mtu, partition};
+use super::{checked_mtu, is_backup, mode, mode_of, mtu, partition};
 use crate::host::{Host, whole};
-use crate::syntax::{Setting, boolean, first_word, last, presence, shell};
+use crate::syntax::{Setting, boolean, checked, first_word, last, presence, shell};
 
 const RED_HAT: &str = "/etc/sysconfig/network-scripts";
 const SUSE: &str = "/etc/sysconfig/network";
@@ -34,8 +34,10 @@ pub fn read(host: &mut Host, profiles: &mut Profiles) {
 
 fn allow(key: &str, value: &str) -> Option<String> {
     match key {
-        "DEVICE" | "HWADDR" | "PHYSDEV" | "PKEY_ID" | "ONBOOT" | "STARTMODE" | "CONNECTED_MODE"
-        | "IPOIB_MODE" | "MTU" => Some(first_word(value)),
+        "DEVICE" | "HWADDR" | "PHYSDEV" | "PKEY_ID" | "STARTMODE" => Some(first_word(value)),
+        "CONNECTED_MODE" | "ONBOOT" => Some(checked(value, boolean)),
+        "IPOIB_MODE" => Some(checked(value, mode)),
+        "MTU" => Some(checked_mtu(value)),
         _ => is_address(key).then(|| presence(value)),
     }
 }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabricwatch_model::declared::{DeclaredInterface, IpoibMode, Manager, Matcher, Profiles};
 use fabricwatch_model::{Intent, Source};
 
-use super::{mode, mtu, pattern};
+use super::{checked_mtu, mode, mtu, pattern};
 use crate::host::{Host, beside, escaped};
-use crate::syntax::{SET, lines, write};
+use crate::syntax::{SET, UNKNOWN, lines, write};
 
 enum Line {
     Auto(Vec<String>),
@@ -17,6 +17,8 @@ enum Line {
     Source(String),
     SourceDirectory(String),
     Address,
+    /// An `mtu` without a number.
+    BadMtu,
     /// What an option or a command does, to which interface.
     Changes(Vec<(String, Change)>),
 }
@@ -51,7 +53,7 @@ impl Interfaces {
         let mut stanza = None;
         for (number, line) in host.load(path, pick, |lines| reduced(lines)).unwrap_or_default() {
             let source = || Source::file(path, number);
-            if !matches!(line, Line::Address | Line::Changes(_)) {
+            if !matches!(line, Line::Address | Line::BadMtu | Line::Changes(_)) {
                 stanza = None;
             }
             match (line, &stanza) {
@@ -67,6 +69,9 @@ impl Interfaces {
                 (Line::Source(glob), _) => {
                     let glob = beside(path, &escaped(&glob));
                     let (dir, name) = glob.rsplit_once('/').unwrap_or_default();
+                    if dir.contains(['*', '?', '[']) {
+                        host.report_line(path, number, "the wildcard in a folder's name");
+                    }
                     let name = pattern(name);
                     self.include(host, dir, depth, |file| !file.starts_with('.') && name.matches(file));
                 }
@@ -75,6 +80,7 @@ impl Interfaces {
                         |file: &str| file.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b));
                     self.include(host, &beside(path, &escaped(&dir)), depth, plain);
                 }
+                (Line::BadMtu, _) => host.report_line(path, number, "mtu"),
                 (Line::Address, Some(name)) => drop(self.of(name).addressed.get_or_insert_with(source)),
                 (Line::Changes(changes), Some(name)) => {
                     for (target, change) in changes {
@@ -114,6 +120,7 @@ fn pick(bytes: &[u8]) -> Vec<(usize, Line)> {
             ["source-directory", dir, ..] => Line::SourceDirectory(dir.to_owned()),
             ["mapping", ..] => Line::Other,
             ["address", _, ..] => Line::Address,
+            ["mtu", size, ..] if checked_mtu(size) == UNKNOWN => Line::BadMtu,
             ["mtu", size, ..] => Line::Changes(vec![(OWN.to_owned(), Change::Mtu(mtu(size)?))]),
             ["pre-up" | "up" | "post-up", ..] => {
                 let changes: Vec<_> =
@@ -123,10 +130,7 @@ fn pick(bytes: &[u8]) -> Vec<(usize, Line)> {
             _ => return None,
         })
     };
-    lines(bytes, &['#'], Some(""))
-        .into_iter()
-        .filter_map(|(number, text)| Some((number, picked(&text)?)))
-        .collect()
+    lines(bytes, &['#'], Some("")).filter_map(|(number, text)| Some((number, picked(&text)?))).collect()
 }
 
 /// Recognises `echo connected > /sys/class/net/ib0/mode` (or with `tee`), `ip link` and `ifconfig`.
@@ -166,6 +170,7 @@ fn reduced(lines: &[(usize, Line)]) -> Vec<u8> {
             Line::Other => "mapping".to_owned(),
             Line::Source(glob) => format!("source {glob}"),
             Line::SourceDirectory(dir) => format!("source-directory {dir}"),
+            Line::BadMtu => format!("mtu {UNKNOWN}"),
             Line::Address => format!("address {SET}"),
             Line::Changes(changes) => {
                 format!("up {}", changes.iter().map(command).collect::<Vec<_>>().join("; "))

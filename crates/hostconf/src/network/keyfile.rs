@@ -5,22 +5,23 @@ use std::cmp::Reverse;
 use fabricwatch_model::Intent;
 use fabricwatch_model::declared::{DeclaredInterface, Manager, Matcher, Profiles};
 
-use super::{is_backup, mode, mtu, partition, pattern};
+use super::{checked_mtu, is_backup, mode, mtu, partition, pattern};
 use crate::host::{Host, whole};
 use crate::syntax::ini::{self, Dialect};
-use crate::syntax::{Setting, boolean, first_word, last, presence};
+use crate::syntax::{Setting, boolean, checked, first_word, last, presence};
 
 const DIRS: [&str; 3] = [
     "/run/NetworkManager/system-connections",
     "/etc/NetworkManager/system-connections",
     "/usr/lib/NetworkManager/system-connections",
 ];
+const NOT_PROFILES: [&str; 6] = [".nmmeta", ".pem", ".der", ".crt", ".key", ".p12"];
 const LINKS: [&str; 3] = ["infiniband", "ethernet", "802-3-ethernet"];
 
 pub fn read(host: &mut Host, profiles: &mut Profiles) {
     let mut found = Vec::new();
     for path in host.layered(&DIRS, "") {
-        if is_backup(&path) || [".nmmeta", ".pem", ".der"].iter().any(|suffix| path.ends_with(suffix)) {
+        if is_backup(&path) || NOT_PROFILES.iter().any(|suffix| path.ends_with(suffix)) {
             continue;
         }
         let Some(settings) = ini::load(host, &path, Dialect::Keyfile, allow) else { continue };
@@ -47,12 +48,15 @@ pub fn read(host: &mut Host, profiles: &mut Profiles) {
 
 fn allow(section: &str, key: &str, value: &str) -> Option<String> {
     match (section, key) {
-        ("connection", "interface-name" | "autoconnect" | "autoconnect-priority" | "timestamp")
+        ("connection", "interface-name" | "autoconnect-priority" | "timestamp")
         | ("match", "interface-name")
-        | ("infiniband", "transport-mode" | "p-key" | "parent")
+        | ("infiniband", "p-key" | "parent")
         | ("vlan", "id" | "parent")
         | (".nmmeta", "nm-generated" | "external") => Some(first_word(value)),
-        (_, "mtu" | "mac-address") if LINKS.contains(&section) => Some(first_word(value)),
+        ("connection", "autoconnect") => Some(checked(value, boolean)),
+        ("infiniband", "transport-mode") => Some(checked(value, mode)),
+        (_, "mtu") if LINKS.contains(&section) => Some(checked_mtu(value)),
+        (_, "mac-address") if LINKS.contains(&section) => Some(first_word(value)),
         ("ipv4" | "ipv6", _) if is_address(key) => Some(presence(value)),
         _ => None,
     }

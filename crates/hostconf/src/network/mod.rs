@@ -12,6 +12,7 @@ use glob::Pattern;
 
 use crate::Files;
 use crate::host::Host;
+use crate::syntax::checked;
 
 pub fn network(files: &mut dyn Files) -> DeclaredNetwork {
     let mut host = Host::new(files);
@@ -35,6 +36,10 @@ fn mode_of(connected: bool) -> IpoibMode {
 /// 0 leaves the choice to the driver.
 fn mtu(word: &str) -> Option<u32> {
     word.parse().ok().filter(|&mtu| mtu > 0)
+}
+
+fn checked_mtu(value: &str) -> String {
+    checked(value, |word| word.parse::<u32>().ok())
 }
 
 /// A malformed glob stands for itself, as in fnmatch(3).

@@ -6,16 +6,13 @@ use std::rc::Rc;
 use fabricwatch_model::Intent;
 use fabricwatch_model::declared::{DeclaredInterface, Manager, Matcher, Profiles};
 
-use super::{mode, mtu, pattern};
+use super::{checked_mtu, mode, mtu, pattern};
 use crate::host::Host;
-use crate::syntax::yaml::{self, Node};
-use crate::syntax::{SET, Setting, last, write};
+use crate::syntax::yaml::{self, MAX_DEPTH, MAX_NODES, Node};
+use crate::syntax::{SET, Setting, UNKNOWN, checked, last, write};
 
 const DIRS: [&str; 3] = ["/run/netplan", "/etc/netplan", "/lib/netplan"];
 const KINDS: [&str; 4] = ["ethernets", "bonds", "vlans", "bridges"];
-/// netplan knows fewer keys than this at any level but that of the devices. Aliases could otherwise make
-/// one huge mapping count many times.
-const MAX_KEYS: usize = 100;
 
 /// One definition of a device. Its settings have the section `match` or none.
 struct Device {
@@ -31,6 +28,7 @@ pub fn read(host: &mut Host, profiles: &mut Profiles) {
         match host.load(&path, |bytes| pick(bytes, &path.as_str().into()), reduced) {
             Some(Ok(found)) => {
                 for device in found {
+                    host.report_unknown(&device.settings);
                     if let Some(known) = devices.get_mut(&device.id.value) {
                         known.settings.extend(device.settings);
                     } else {
@@ -39,7 +37,8 @@ pub fn read(host: &mut Host, profiles: &mut Profiles) {
                 }
             }
             Some(Err(line)) => {
-                host.report(&path, format!("line {line}: the YAML is malformed or nested too deeply"))
+                let limits = format!("{MAX_DEPTH} levels or {MAX_NODES} nodes");
+                host.report(&path, format!("line {line}: the YAML is malformed, or has more than {limits}"));
             }
             None => {}
         }
@@ -57,28 +56,34 @@ fn pick(bytes: &[u8], path: &Rc<str>) -> Result<Vec<Device>, usize> {
     let mut line = 0;
     let mut setting = |section: &str, key: &Node, name: &str, value: &str| {
         line = line.max(key.line);
-        let plain = value.len() < 256 && value.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b));
-        let value = if plain { value } else { "?" }.to_owned();
+        let plain = value.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b));
+        let value = if plain { value } else { UNKNOWN }.to_owned();
         Setting { path: path.clone(), line, section: section.into(), key: name.into(), value }
     };
     let mut devices = Vec::new();
-    let network = root.pairs().find(|(key, _)| key.text == "network");
-    for (kind, definitions) in network.into_iter().flat_map(|(_, network)| network.pairs().take(MAX_KEYS)) {
+    let network = root.pairs().filter(|(key, _)| key.text == "network");
+    for (kind, definitions) in network.flat_map(|(_, network)| network.pairs()) {
         let Some(kind) = KINDS.into_iter().find(|known| *known == kind.text) else { continue };
         for (id, definition) in definitions.pairs().filter(|(id, _)| id.text != "renderer") {
-            let mut device = Device { kind, id: setting("", id, "", &id.text), settings: Vec::new() };
-            for (key, value) in definition.pairs().take(MAX_KEYS) {
+            let mut device = Device { kind, id: setting("", id, "", id.word()), settings: Vec::new() };
+            for (key, value) in definition.pairs() {
                 match key.text.as_str() {
-                    "mtu" | "infiniband-mode" | "set-name" | "activation-mode" => {
-                        device.settings.push(setting("", key, &key.text, &value.text));
+                    "mtu" => device.settings.push(setting("", key, &key.text, &checked_mtu(value.word()))),
+                    "infiniband-mode" => {
+                        device.settings.push(setting("", key, &key.text, &checked(value.word(), mode)));
                     }
+                    "set-name" | "activation-mode" => {
+                        device.settings.push(setting("", key, &key.text, value.word()));
+                    }
+                    // netplan has no merge keys, and refuses the file.
+                    "<<" => device.settings.push(setting("", key, &key.text, UNKNOWN)),
                     "addresses" if !value.children.is_empty() => {
                         device.settings.push(setting("", key, &key.text, SET))
                     }
                     "match" => {
-                        for (key, value) in value.pairs().take(MAX_KEYS) {
+                        for (key, value) in value.pairs() {
                             if matches!(key.text.as_str(), "name" | "macaddress" | "driver") {
-                                let text = if value.children.is_empty() { &value.text } else { SET };
+                                let text = if value.children.is_empty() { value.word() } else { SET };
                                 device.settings.push(setting("match", key, &key.text, text));
                             }
                         }

@@ -3,9 +3,9 @@
 use fabricwatch_model::Intent;
 use fabricwatch_model::declared::{DeclaredInterface, Manager, Matcher, Profiles};
 
-use super::{mode, mtu, pattern};
+use super::{mode, pattern};
 use crate::host::{Host, whole};
-use crate::syntax::{Setting, boolean, first_word, last, presence};
+use crate::syntax::{Setting, boolean, checked, first_word, last, presence};
 use crate::systemd::SearchPath;
 
 const DIRS: [&str; 4] =
@@ -54,9 +54,10 @@ fn allow(section: &str, key: &str, value: &str) -> Option<String> {
             Some(value.split('#').next().unwrap_or_default().to_owned())
         }
         ("Match", _) if UNDECIDED.contains(&key) => Some(presence(value)),
-        ("Link", "MTUBytes" | "Unmanaged" | "ActivationPolicy")
-        | ("NetDev", "Name" | "MTUBytes")
-        | ("IPoIB", "Mode") => Some(first_word(value)),
+        ("Link", "ActivationPolicy") | ("NetDev", "Name") => Some(first_word(value)),
+        ("Link", "Unmanaged") => Some(checked(value, boolean)),
+        ("Link" | "NetDev", "MTUBytes") => Some(checked(value, size)),
+        ("IPoIB", "Mode") => Some(checked(value, mode)),
         ("Network" | "Address", "Address") => Some(presence(value)),
         _ => None,
     }
@@ -113,12 +114,15 @@ fn matcher(settings: &[Setting]) -> Option<(Matcher, bool)> {
     Some((matcher, certain))
 }
 
+fn size(word: &str) -> Option<u32> {
+    let (digits, unit) = word.strip_suffix('K').map_or((word, 1), |digits| (digits, 1024));
+    digits.parse::<u32>().ok()?.checked_mul(unit)
+}
+
 fn link(settings: &[Setting], section: &str) -> DeclaredInterface {
-    let bytes =
-        |size: &str| size.strip_suffix('K').map_or_else(|| mtu(size), |kibi| mtu(kibi)?.checked_mul(1024));
     DeclaredInterface {
         mode: last(settings, "IPoIB", "Mode").and_then(|s| s.intent(mode)),
-        mtu: last(settings, section, "MTUBytes").and_then(|s| s.intent(bytes)),
+        mtu: last(settings, section, "MTUBytes").and_then(|s| s.intent(size)).filter(|mtu| mtu.value > 0),
         ..DeclaredInterface::default()
     }
 }

@@ -2,13 +2,16 @@
 
 use fabricwatch_model::declared::DeclaredInterface;
 
-use super::{mode_of, mtu};
+use super::{checked_mtu, mode_of, mtu};
 use crate::host::Host;
-use crate::syntax::{boolean, first_word, last, shell};
+use crate::syntax::{boolean, checked, last, shell};
 
 pub fn read(host: &mut Host) -> DeclaredInterface {
-    let allow = |key: &str, value: &str| {
-        matches!(key, "SET_IPOIB_CM" | "IPOIB_MTU" | "ONBOOT").then(|| first_word(value))
+    let allow = |key: &str, value: &str| match key {
+        "SET_IPOIB_CM" if value.eq_ignore_ascii_case("auto") => Some(value.to_owned()),
+        "SET_IPOIB_CM" | "ONBOOT" => Some(checked(value, boolean)),
+        "IPOIB_MTU" => Some(checked_mtu(value)),
+        _ => None,
     };
     let settings = ["/etc/infiniband/openib.conf", "/etc/ofed/openib.conf"]
         .into_iter()

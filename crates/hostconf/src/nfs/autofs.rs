@@ -16,7 +16,8 @@ const DIRS: [&str; 3] = ["/etc", "/etc/autofs", "/usr/etc"];
 const DIRECT: &str = "/-";
 /// One map can serve many folders, so the mounts can outnumber the lines.
 const MAX_MOUNTS: usize = 100_000;
-const PATH_MAX: usize = 4096;
+/// Bytes in the names of those mounts, which repeat their folder and their key.
+const MAX_NAMES: usize = 16 << 20;
 
 struct Automounter<'a, 'b> {
     host: &'a mut Host<'b>,
@@ -27,6 +28,7 @@ struct Automounter<'a, 'b> {
     folders: BTreeSet<String>,
     mounts: Vec<Mount>,
     count: usize,
+    names: usize,
 }
 
 /// What a line of the master map hands down to its map.
@@ -53,7 +55,7 @@ pub fn read(host: &mut Host, requests: &mut Requests) -> Vec<Mount> {
 
     let (masters, folders) = Default::default();
     let mut automounter =
-        Automounter { host, requests, append, masters, folders, mounts: Vec::new(), count: 0 };
+        Automounter { host, requests, append, masters, folders, mounts: Vec::new(), count: 0, names: 0 };
     paths.iter().find_map(|path| automounter.master(path, 0));
     automounter.mounts
 }
@@ -92,7 +94,7 @@ impl Automounter<'_, '_> {
 
     fn map(&mut self, path: &str, parent: &Parent, depth: usize, seen: &mut BTreeSet<String>) {
         let path = &normal(path);
-        if self.count > MAX_MOUNTS || !self.host.may_include(path, depth, seen) {
+        if self.is_full() || !self.host.may_include(path, depth, seen) {
             return;
         }
         for entry in maps::map(self.host, path) {
@@ -100,14 +102,18 @@ impl Automounter<'_, '_> {
             if let Some(file) = key.strip_prefix('+').and_then(maps::file) {
                 self.map(&file, parent, depth + 1, seen);
             }
-            if key.len() > PATH_MAX || key.starts_with('/') != (parent.folder == DIRECT) {
+            if key.starts_with('/') != (parent.folder == DIRECT) {
                 continue;
             }
             let source = Source::file(path, entry.line);
             for offset in entry.mounts {
                 self.count += 1;
-                if self.count > MAX_MOUNTS {
-                    return self.host.report(path, format!("the maps hold more than {MAX_MOUNTS} mounts"));
+                let keys = key.len().saturating_mul(1 + offset.export.matches('&').count());
+                let rest = path.len() + parent.folder.len() + offset.path.len() + offset.export.len();
+                self.names = self.names.saturating_add(keys).saturating_add(rest);
+                if self.is_full() {
+                    let limit = format!("{MAX_MOUNTS} mounts or {} MiB of names", MAX_NAMES >> 20);
+                    return self.host.report(path, format!("the maps hold more than {limit}"));
                 }
                 if offset.options.nfs.or(entry.options.nfs).or(parent.nfs) == Some(false) {
                     continue;
@@ -132,6 +138,10 @@ impl Automounter<'_, '_> {
                 });
             }
         }
+    }
+
+    fn is_full(&self) -> bool {
+        self.count > MAX_MOUNTS || self.names > MAX_NAMES
     }
 
     fn inherit(

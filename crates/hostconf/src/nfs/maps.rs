@@ -37,7 +37,7 @@ pub fn master(host: &mut Host, path: &str) -> Option<Vec<MasterLine>> {
         "" => (entry.line, quoted(&entry.folder)),
         map => (entry.line, format!("{} {}{}", quoted(&entry.folder), quoted(map), dashed(entry.options))),
     };
-    host.load(path, |bytes| entries(bytes, master_line), |lines| write(lines.iter().map(reduced)))
+    load(host, path, master_line, reduced)
 }
 
 pub fn map(host: &mut Host, path: &str) -> Vec<MapLine> {
@@ -48,15 +48,7 @@ pub fn map(host: &mut Host, path: &str) -> Vec<MapLine> {
         let mounts: String = entry.mounts.iter().map(offset).collect();
         (entry.line, format!("{}{}{mounts}", quoted(&entry.key), dashed(entry.options)))
     };
-    // An executable map is a program, which is never run.
-    let pick = |bytes: &[u8]| {
-        if bytes.starts_with(b"#!") || bytes.starts_with(b"\x7fELF") {
-            Vec::new()
-        } else {
-            entries(bytes, map_line)
-        }
-    };
-    host.load(path, pick, |lines| write(lines.iter().map(reduced))).unwrap_or_default()
+    load(host, path, map_line, reduced).unwrap_or_default()
 }
 
 /// The file that `[type[,format]:]name` refers to, if it is one. A bare name is looked up in /etc.
@@ -69,12 +61,31 @@ pub fn file(map: &str) -> Option<String> {
     Some(if name.starts_with('/') { name.to_owned() } else { format!("/etc/{name}") })
 }
 
-fn entries<T>(bytes: &[u8], entry: fn(usize, &[String]) -> Option<T>) -> Vec<T> {
-    let lines = lines(bytes, &['#'], Some(" "));
-    lines
-        .into_iter()
-        .filter_map(|(line, text)| entry(line, &shlex::split(&text.replace(['\0', '\r'], " "))?))
-        .collect()
+fn load<T>(
+    host: &mut Host,
+    path: &str,
+    entry: fn(usize, &[String]) -> Option<T>,
+    reduced: impl Fn(&T) -> (usize, String),
+) -> Option<Vec<T>> {
+    // A malformed line is an error that holds its number.
+    let parse = |(line, text): (usize, String)| match shlex::split(&text.replace('\r', " ")) {
+        Some(words) if !words.iter().any(|word| Options::parse(word.trim_start_matches('-')).misspelled) => {
+            entry(line, &words).map(Ok)
+        }
+        _ => Some(Err(line)),
+    };
+    // An executable map is a program, which is never run.
+    let pick = |bytes: &[u8]| -> Vec<_> {
+        lines(if bytes.starts_with(b"#!") { b"" } else { bytes }, &['#'], Some(""))
+            .filter_map(parse)
+            .collect()
+    };
+    let written =
+        |entry: &Result<T, usize>| entry.as_ref().map_or_else(|&line| (line, "\"".into()), &reduced);
+    let entries = host.load(path, pick, |entries| write(entries.iter().map(written)))?;
+    let report = |&line: &usize| host.report_line(path, line, "a quote or proto");
+    entries.iter().filter_map(|entry| entry.as_ref().err()).take(1).for_each(report);
+    Some(entries.into_iter().flatten().collect())
 }
 
 fn quoted(word: &str) -> String {

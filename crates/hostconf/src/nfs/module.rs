@@ -4,7 +4,7 @@ use fabricwatch_model::Source;
 use fabricwatch_model::declared::DeclaredNfs;
 
 use crate::host::{Host, whole};
-use crate::syntax::{boolean, first_word, last, lines, shell, write};
+use crate::syntax::{boolean, checked, last, lines, shell, write};
 
 const MODPROBE: [&str; 4] = ["/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d"];
 const BOOT_LIST: &str = "/etc/rdma/modules/rdma.conf";
@@ -22,8 +22,9 @@ pub fn read(host: &mut Host, nfs: &mut DeclaredNfs) {
     }
 
     // SVCRDMA_LOAD=no is how the file ships, and both switches load the one module.
-    let allow =
-        |key: &str, value: &str| matches!(key, "XPRTRDMA_LOAD" | "SVCRDMA_LOAD").then(|| first_word(value));
+    let allow = |key: &str, value: &str| {
+        matches!(key, "XPRTRDMA_LOAD" | "SVCRDMA_LOAD").then(|| checked(value, boolean))
+    };
     let settings = shell::load(host, "/etc/rdma/rdma.conf", allow).unwrap_or_default();
     let switch = |key| last(&settings, "", key).and_then(|setting| setting.intent(boolean));
     let server_loads = switch("SVCRDMA_LOAD").is_some_and(|load| load.value);
@@ -54,7 +55,6 @@ fn load(host: &mut Host, path: &str, allow: fn(&[&str]) -> Option<String>) -> Op
     let picked = |(line, text): (usize, String)| {
         Some((line, allow(&text.split_ascii_whitespace().collect::<Vec<_>>())?))
     };
-    let pick =
-        |bytes: &[u8]| lines(bytes, &['#', ';'], Some("")).into_iter().filter_map(picked).collect::<Vec<_>>();
+    let pick = |bytes: &[u8]| lines(bytes, &['#', ';'], Some("")).filter_map(picked).collect::<Vec<_>>();
     host.load(path, pick, |picked| write(picked.iter().cloned()))
 }

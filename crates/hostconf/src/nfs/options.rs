@@ -5,11 +5,13 @@ use std::fmt;
 use fabricwatch_model::declared::{Transport, TransportOption};
 use fabricwatch_model::{Intent, Source};
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Options {
     /// The rightmost that is named. `mountproto=` is about the MOUNT protocol and does not count.
     transport: Option<Transport>,
     has_proto: bool,
+    /// Some `proto=` names no transport, so the mount fails.
+    pub misspelled: bool,
     noauto: bool,
     automount: bool,
     /// The automounter's `fstype=`: whether it names NFS.
@@ -38,14 +40,16 @@ impl Options {
             let option = option.trim_ascii().replace('"', "").to_ascii_lowercase();
             match option.split_once('=').unwrap_or((&option, "")) {
                 ("tcp" | "udp" | "rdma", "") => self.transport = Transport::parse(&option),
-                ("proto", netid) => (self.transport, self.has_proto) = (Transport::parse(netid), true),
+                ("proto", netid) => match Transport::parse(netid) {
+                    None => self.misspelled = true,
+                    named => (self.transport, self.has_proto) = (named, true),
+                },
                 ("auto" | "noauto", "") => self.noauto = option == "noauto",
                 ("x-systemd.automount", _) | ("comment", "systemd.automount") => self.automount = true,
                 ("fstype", kind) => self.nfs = Some(matches!(kind, "nfs" | "nfs4")),
                 _ => {}
             }
         }
-        self.has_proto &= self.transport.is_some();
     }
 
     pub fn at_boot(self) -> bool {
@@ -65,6 +69,7 @@ impl fmt::Display for Options {
         let options = [
             self.nfs.map(|nfs| if nfs { "fstype=nfs" } else { "fstype=other" }),
             transport.as_deref(),
+            self.misspelled.then_some("proto=unknown"),
             self.noauto.then_some("noauto"),
             self.automount.then_some("x-systemd.automount"),
         ];

@@ -44,37 +44,37 @@ impl Row {
 }
 
 pub fn fstab(host: &mut Host) -> Vec<Mount> {
-    let pick = |line, fields: &[&[u8]]| {
-        let lossy = String::from_utf8_lossy;
-        let options = fields.get(3).copied().filter(|field| !field.starts_with(b"#")).unwrap_or_default();
-        match *fields {
-            [export, target, kind, ..] if is_nfs(&lossy(kind), &lossy(export)) => {
-                Some(Row::new(line, export, target, options))
-            }
-            // A blank in a name shifts the type to a later field.
-            [export, _, _, ref rest @ ..]
-                if rest
-                    .iter()
-                    .take_while(|f| !f.starts_with(b"#"))
-                    .any(|f| matches!(*f, b"nfs" | b"nfs4")) =>
-            {
-                is_export(&lossy(export)).then(|| Row::new(line, export, b"?", b""))
-            }
-            _ => None,
-        }
-    };
     let reduced = |row: &Row| {
         [&row.export, &b" "[..], &row.target, b" nfs ", row.options.to_string().as_bytes()].concat()
     };
-    let (rows, malformed): (Vec<_>, Vec<_>) =
-        load(host, FSTAB, pick, reduced).into_iter().partition(|row| row.target.starts_with(b"/"));
-    if let Some(Row { line, .. }) = malformed.first() {
-        host.report(
-            FSTAB,
-            format!(r"line {line}: a mount point is an absolute path without quotes, with \040 for a space"),
-        );
+    let mut mounts = Vec::new();
+    for row in load(host, FSTAB, fstab_row, reduced) {
+        if !row.target.starts_with(b"/") {
+            let form = r"SERVER:/PATH /MOUNT nfs OPTIONS 0 0, without quotes and with \040 for a space";
+            host.report(FSTAB, format!("line {}: the fields are not {form}", row.line));
+        } else if row.options.misspelled {
+            host.report_line(FSTAB, row.line, "proto");
+        } else {
+            mounts.push(row.mount(FSTAB));
+        }
     }
-    rows.iter().map(|row| row.mount(FSTAB)).collect()
+    mounts
+}
+
+/// A line that is meant for NFS and malformed has no absolute target.
+fn fstab_row(line: usize, fields: &[&[u8]]) -> Option<Row> {
+    let fields: Vec<&[u8]> = fields.iter().copied().take_while(|field| !field.starts_with(b"#")).collect();
+    let text = |index: usize| String::from_utf8_lossy(fields.get(index).copied().unwrap_or_default());
+    let nfs = is_nfs(&text(2), &text(0));
+    // A stray blank shifts the type to a later field, or an option to where a number belongs.
+    let numbered = fields.iter().skip(4).take(2).all(|field| field.iter().all(u8::is_ascii_digit));
+    let shifted = || !text(1).starts_with('/') || fields.iter().any(|f| matches!(*f, b"nfs" | b"nfs4"));
+    match fields[..] {
+        [export, target, _, ref rest @ ..] if nfs && numbered && target.starts_with(b"/") => {
+            Some(Row::new(line, export, target, rest.first().unwrap_or(&&b""[..])))
+        }
+        _ => (nfs || is_export(&text(0)) && shifted()).then(|| Row::new(line, b"?", b"?", b"")),
+    }
 }
 
 pub fn utab(host: &mut Host) -> BTreeMap<String, Vec<Request>> {

@@ -7,7 +7,7 @@ use fabricwatch_model::text;
 use super::options::Options;
 use super::{Mount, is_export, is_nfs};
 use crate::host::{Host, escaped, normal};
-use crate::syntax::{Setting, first_word, last, presence};
+use crate::syntax::{Setting, UNKNOWN, first_word, last, presence};
 use crate::systemd::SearchPath;
 
 const DIRS: [&str; 5] = [
@@ -22,13 +22,15 @@ const DIRS: [&str; 5] = [
 pub fn apply(host: &mut Host, fstab: Vec<Mount>) -> Vec<Mount> {
     let search = SearchPath::new(host, &DIRS);
     let mut mounts = Vec::new();
-    let mut generated = BTreeSet::new();
+    let (mut generated, mut pulled_in) = (BTreeSet::new(), BTreeSet::new());
     for mut mount in fstab {
         let name = unit_name(&mount.mountpoint);
         if let Some(path) =
             search.paths(&name).next().filter(|path| path.starts_with("/etc/") || path.starts_with("/run/"))
         {
             if !host.is_masked(&path) {
+                // The line still makes remote-fs.target pull in the unit that replaces it.
+                pulled_in.extend(mount.at_boot.then(|| name.clone()));
                 continue;
             }
             mount.at_boot = false;
@@ -52,7 +54,8 @@ pub fn apply(host: &mut Host, fstab: Vec<Mount>) -> Vec<Mount> {
             mountpoint: normal(&get("Where").map_or_else(|| unit_path(stem), |s| escaped(&s.value))),
             export: escaped(&what.value),
             option: None,
-            at_boot: enabled.contains(name) && !enabled.contains(&format!("{stem}.automount")),
+            at_boot: (enabled.contains(name) || pulled_in.contains(name))
+                && !enabled.contains(&format!("{stem}.automount")),
             source: what.source(),
         };
         amend(&mut mount, &settings);
@@ -66,6 +69,7 @@ fn allow(section: &str, key: &str, value: &str) -> Option<String> {
         ("Mount", "What") => Some(if is_export(value) { value } else { "" }.to_owned()),
         ("Mount", "Where") => Some(value.to_owned()),
         ("Mount", "Type") => Some(first_word(value)),
+        ("Mount", "Options") if Options::parse(value).misspelled => Some(UNKNOWN.to_owned()),
         ("Mount", "Options") => Some(Options::parse(value).to_string()),
         ("Unit", _) if key.starts_with("Condition") && key.bytes().all(|b| b.is_ascii_alphabetic()) => {
             Some(presence(value))

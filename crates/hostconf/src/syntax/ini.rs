@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Setting, lines, write};
+use super::{Setting, UNKNOWN, lines, write};
 use crate::host::Host;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -11,9 +11,9 @@ pub enum Dialect {
     Systemd,
     /// GLib's key files, which have no continuation.
     Keyfile,
-    /// nfs-utils and autofs: keys in any case (given in lower case), quotes, comments after a blank.
+    /// nfs-utils and autofs: keys in any case (given in lower case), quotes, and comments outside them.
     Nfs,
-    /// Blanks and dashes in a key are underscores; quotes; comments anywhere outside them.
+    /// Blanks in a key are underscores; quotes, and comments outside them. One stray line spoils the file.
     Ceph,
 }
 
@@ -22,75 +22,104 @@ pub type Allow = fn(&str, &str, &str) -> Option<String>;
 
 /// Longer section names are cut, since each is looked at once per key.
 const MAX_SECTION: usize = 4200;
+/// The keys that stand for a malformed line. Each is such a line itself.
+const BAD_HEADER: &str = "[section";
+const BAD_LINE: &str = "the text";
 
 pub fn load(host: &mut Host, path: &str, dialect: Dialect, allow: Allow) -> Option<Vec<Setting>> {
     let picked =
         host.load(path, |bytes| pick(bytes, path.into(), dialect, allow), |picked| reduced(picked, dialect))?;
-    Some(picked.into_iter().map(|(_, setting)| setting).collect())
+    let settings: Vec<_> = picked.into_iter().map(|(_, setting)| setting).collect();
+    host.report_unknown(&settings);
+    Some(settings)
 }
 
 /// Each setting comes with the line of its section's header, or 0.
 fn pick(bytes: &[u8], path: Rc<str>, dialect: Dialect, allow: Allow) -> Vec<(usize, Setting)> {
     let continued = match dialect {
-        Dialect::Systemd => Some(" "),
+        Dialect::Systemd | Dialect::Nfs => Some(" "),
         Dialect::Keyfile => None,
-        Dialect::Nfs | Dialect::Ceph => Some(""),
+        Dialect::Ceph => Some(""),
     };
     let (mut header, mut section): (usize, Rc<str>) = (0, "".into());
     let mut picked = Vec::new();
     for (line, text) in lines(bytes, &['#', ';'], continued) {
-        if let Some(rest) = text.strip_prefix('[') {
-            let name: String = rest.chars().take_while(|&c| c != ']').take(MAX_SECTION).collect();
-            (header, section) = (line, name.trim_ascii().into());
-        } else if let Some((key, value)) = text.split_once('=') {
-            let key = dialect.key(key.trim_ascii());
-            if let Some(value) = allow(&section, &key, dialect.value(value.trim_ascii())) {
-                // A final backslash would continue the line once it is written back.
-                let value = value.trim_end_matches(|c: char| c == '\\' || c.is_ascii_whitespace()).to_owned();
-                picked.push((
-                    header,
-                    Setting { path: path.clone(), line, section: section.clone(), key, value },
-                ));
-            }
+        let found = if let Some(rest) = text.strip_prefix('[') {
+            let name = rest.split_once(']').map(|(name, _)| name);
+            (header, section) = (line, dialect.section(name.unwrap_or_default()));
+            name.is_none().then(|| (BAD_HEADER.to_owned(), UNKNOWN.to_owned()))
+        } else {
+            dialect.assignment(&text, |key, value| allow(&section, key, value))
+        };
+        if let Some((key, value)) = found {
+            picked.push((header, Setting { path: path.clone(), line, section: section.clone(), key, value }));
         }
     }
     picked
 }
 
 fn reduced(picked: &[(usize, Setting)], dialect: Dialect) -> Vec<u8> {
-    let quote = if matches!(dialect, Dialect::Nfs | Dialect::Ceph) { "\"" } else { "" };
     let (mut pieces, mut written) = (Vec::new(), 0);
     for (header, Setting { line, section, key, value, .. }) in picked {
-        if std::mem::replace(&mut written, *header) != *header {
+        if std::mem::replace(&mut written, *header) != *header && header != line {
             pieces.push((*header, format!("[{section}]")));
         }
-        pieces.push((*line, format!("{key}={quote}{value}{quote}")));
+        let text = match key.as_str() {
+            BAD_HEADER | BAD_LINE => key.clone(),
+            _ if value == UNKNOWN && dialect != Dialect::Ceph => key.clone(),
+            _ if dialect.has_quotes() => format!("{key}=\"{value}\""),
+            _ => format!("{key}={value}"),
+        };
+        pieces.push((*line, text));
     }
     write(pieces)
 }
 
 impl Dialect {
+    fn has_quotes(self) -> bool {
+        matches!(self, Self::Nfs | Self::Ceph)
+    }
+
+    fn section(self, name: &str) -> Rc<str> {
+        let name: String = name.chars().take(MAX_SECTION).collect();
+        if self == Self::Ceph { &name } else { name.trim_ascii() }.into()
+    }
+
+    /// The key and the needed part of its value, if the key is wanted.
+    fn assignment(
+        self,
+        text: &str,
+        allow: impl Fn(&str, &str) -> Option<String>,
+    ) -> Option<(String, String)> {
+        let (key, value) = match text.split_once('=') {
+            Some((key, value)) => (key, self.value(value.trim_ascii())),
+            None if self == Self::Ceph => return Some((BAD_LINE.to_owned(), UNKNOWN.to_owned())),
+            None => (text.split([' ', '\t', ':']).next()?, None),
+        };
+        let key = self.key(key.trim_ascii());
+        let needed = allow(&key, value.unwrap_or_default())?;
+        // A final backslash would continue the line once it is written back.
+        let needed = needed.trim_end_matches(|c: char| c == '\\' || c.is_ascii_whitespace());
+        Some((key, if value.is_some() { needed } else { UNKNOWN }.to_owned()))
+    }
+
     fn key(self, key: &str) -> String {
         match self {
             Self::Systemd | Self::Keyfile => key.to_owned(),
             Self::Nfs => key.to_ascii_lowercase(),
-            Self::Ceph => key.split_ascii_whitespace().collect::<Vec<_>>().join("_").replace('-', "_"),
+            Self::Ceph => key.split_ascii_whitespace().collect::<Vec<_>>().join("_"),
         }
     }
 
-    fn value(self, value: &str) -> &str {
-        if matches!(self, Self::Systemd | Self::Keyfile) {
-            return value;
+    /// None if a quote is unmatched.
+    fn value(self, value: &str) -> Option<&str> {
+        if !self.has_quotes() {
+            return Some(value);
         }
-        let quoted =
-            value.strip_prefix(['"', '\'']).map(|rest| rest.split(['"', '\'']).next().unwrap_or(rest));
-        let ends = |&(at, _): &(usize, &str)| {
-            self == Self::Ceph || at == 0 || value.as_bytes()[at - 1].is_ascii_whitespace()
+        let inner = match value.chars().next() {
+            Some(quote @ ('"' | '\'')) => value[1..].split_once(quote)?.0,
+            _ => value.split(['#', ';']).next()?,
         };
-        let bare = || {
-            let bare = value.match_indices(['#', ';']).find(ends).map_or(value, |(at, _)| &value[..at]);
-            bare.split(['"', '\'']).next().unwrap_or(bare)
-        };
-        quoted.unwrap_or_else(bare).trim_ascii()
+        (!inner.contains('"')).then(|| inner.trim_ascii())
     }
 }

@@ -10,6 +10,8 @@ use fabricwatch_model::{Intent, Source};
 
 /// Stands in for a value of which only the presence matters, such as an IP address.
 pub const SET: &str = "set";
+/// Stands in for a value that is needed and not understood. Its file is reported as unreadable.
+pub const UNKNOWN: &str = "(unknown)";
 
 /// One `key=value` that passed an allow-list.
 #[derive(Clone, Debug)]
@@ -53,6 +55,12 @@ pub fn first_word(value: &str) -> String {
     value.split(|c: char| c.is_ascii_whitespace() || c == '#').next().unwrap_or_default().to_owned()
 }
 
+/// [`first_word`] if that is empty or `parse` accepts it, and otherwise [`UNKNOWN`].
+pub fn checked<T>(value: &str, parse: impl FnOnce(&str) -> Option<T>) -> String {
+    let word = first_word(value);
+    if word.is_empty() || parse(&word).is_some() { word } else { UNKNOWN.to_owned() }
+}
+
 /// [`SET`], or nothing for an empty value.
 pub fn presence(value: &str) -> String {
     if value.is_empty() { "" } else { SET }.to_owned()
@@ -60,24 +68,26 @@ pub fn presence(value: &str) -> String {
 
 /// Trimmed lines with their numbers, less those that start with a `comment` character. With `continued`, a
 /// final backslash is replaced by that string and the next line.
-pub fn lines(bytes: &[u8], comment: &[char], continued: Option<&str>) -> Vec<(usize, String)> {
-    let mut lines: Vec<(usize, String)> = Vec::new();
-    let mut open = false;
-    for (index, line) in String::from_utf8_lossy(bytes).lines().map(str::trim_ascii).enumerate() {
-        if line.starts_with(comment) || line.is_empty() && !open {
-            continue;
-        }
-        if !open {
-            lines.push((index + 1, String::new()));
-        }
-        let head = continued.zip(line.strip_suffix('\\'));
-        open = head.is_some();
-        if let Some((_, text)) = lines.last_mut() {
-            let (joint, head) = head.unwrap_or(("", line));
+pub fn lines(
+    bytes: &[u8],
+    comment: &[char],
+    continued: Option<&str>,
+) -> impl Iterator<Item = (usize, String)> {
+    let lines = bytes.split(|&byte| byte == b'\n').map(String::from_utf8_lossy);
+    let mut lines = (1..).zip(lines).filter(move |(_, line)| !line.trim_ascii_start().starts_with(comment));
+    std::iter::from_fn(move || {
+        let (number, mut line) = lines.find(|(_, line)| !line.trim_ascii().is_empty())?;
+        let mut text = String::new();
+        // A backslash that ends a trailing comment continues nothing.
+        while let Some((joint, head)) = continued.zip(line.trim_ascii_end().strip_suffix('\\'))
+            && !head.contains(" #")
+        {
             text.extend([head, joint]);
+            line = lines.next().unwrap_or_default().1;
         }
-    }
-    lines
+        text.push_str(&line);
+        Some((number, text.trim_ascii().to_owned()))
+    })
 }
 
 /// A file with each piece on the line of its number, and nothing on the others.

@@ -1,8 +1,10 @@
 //! What the host's own files say it should look like.
 
+mod ceph;
 mod network;
 mod nfs;
 
+pub use ceph::{CephRdma, DeclaredCeph};
 pub use network::{DeclaredInterface, DeclaredNetwork, IpoibMode, Manager, Matcher, Profiles};
 pub use nfs::{DeclaredMount, DeclaredNfs, Request, Requests, Transport, TransportOption};
 

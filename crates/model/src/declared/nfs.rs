@@ -123,7 +123,7 @@ pub struct Requests {
     pub host_folders: BTreeMap<String, Request>,
     /// From utab, oldest first.
     pub recorded: BTreeMap<String, Vec<Request>>,
-    /// `Proto=` in nfsmount.conf, for a mount point, for a server (in lower case), and for all.
+    /// `Proto=` in nfsmount.conf, for a mount point or a server (both in lower case), and for all.
     pub mountpoint_defaults: BTreeMap<String, Intent<Transport>>,
     pub server_defaults: BTreeMap<String, Intent<Transport>>,
     pub default: Option<Intent<Transport>>,
@@ -138,7 +138,7 @@ impl Requests {
         own: Option<&TransportOption>,
     ) -> Option<Intent<Transport>> {
         let appended = || {
-            (self.mountpoint_defaults.get(mountpoint))
+            (self.mountpoint_defaults.get(&mountpoint.to_ascii_lowercase()))
                 .or_else(|| self.server_defaults.get(&Export::new(export).server))
                 .or(self.default.as_ref())
         };

@@ -1,0 +1,12 @@
+//! Every reader, through the crate's public functions.
+
+mod autofs;
+mod ceph;
+mod limits;
+mod mounts;
+mod network;
+mod programs;
+mod properties;
+mod samples;
+mod server;
+mod tree;
