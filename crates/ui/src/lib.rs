@@ -1,0 +1,11 @@
+//! What people read: pure functions from a snapshot and its report to text or HTML.
+
+mod flow;
+mod inventory;
+mod page;
+mod terminal;
+mod verdict;
+mod words;
+
+pub use page::{CONTENT_SECURITY_POLICY, page, paused_page, runbook_page};
+pub use terminal::{Style, check, status, watch};

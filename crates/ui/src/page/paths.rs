@@ -1,0 +1,209 @@
+//! The drawing of each path: root port, switches, adapter, port, interface and mounts.
+
+use std::collections::HashMap;
+
+use fabricwatch_model::nfs::Mount;
+use fabricwatch_model::pcie::Link;
+use fabricwatch_model::rate::Mbps;
+use fabricwatch_model::view::PortView;
+use fabricwatch_model::{Reading, Status};
+use maud::{Markup, html};
+
+use super::Text;
+use crate::inventory::{self, Card, Inventory};
+
+/// Of the interfaces or mounts on one port.
+const BRANCHES_SHOWN: usize = 4;
+/// The width of the fastest link, in CSS pixels.
+const THICKEST: f64 = 20.0;
+
+struct Drawing<'a> {
+    host: &'a Inventory<'a>,
+    /// By the subject of their port.
+    mounts: HashMap<String, Vec<&'a Mount>>,
+    fastest: Mbps,
+}
+
+pub fn section(host: &Inventory) -> Markup {
+    let mut mounts: HashMap<_, Vec<_>> = HashMap::new();
+    // Finding a port means searching them all, and many mounts give the same answer.
+    let mut ports = HashMap::new();
+    for mount in host.mounts(|_| 0) {
+        let route = (mount.client_address, mount.server_address, mount.transport);
+        let port =
+            ports.entry(route).or_insert_with(|| host.snapshot.port_under(mount).map(|view| view.subject()));
+        if let Some(port) = port {
+            mounts.entry(port.clone()).or_default().push(mount);
+        }
+    }
+    let links = host.cards.iter().filter_map(|card| card.path.get()).flat_map(|path| path.links());
+    let links =
+        links.filter_map(|link| link.capability().or(link.current().value())).map(|mode| mode.bandwidth());
+    let fastest = links.chain(host.ports().filter_map(payload)).fold(Mbps(1), Mbps::max);
+    let drawing = Drawing { host, mounts, fastest };
+    html! {
+        @if !host.cards.is_empty() {
+            section #paths {
+                h2 { "Paths" small { "A link's thickness is its bandwidth; an outline is what it could carry." } }
+                div.panel.scroll { @for card in &host.cards { (drawing.card(card)) } }
+            }
+        }
+    }
+}
+
+fn payload(view: PortView) -> Option<Mbps> {
+    view.rate().value().map(|rate| rate.payload())
+}
+
+fn node(status: Status, name: &str, details: impl IntoIterator<Item = Option<String>>) -> Markup {
+    html! {
+        div.node.(status) {
+            b { (Text(name)) }
+            @if status != Status::Ok { em { (status) } }
+            @for detail in details.into_iter().flatten().filter(|detail| !detail.is_empty()) { span { (Text(&detail)) } }
+        }
+    }
+}
+
+struct Pipe {
+    status: Status,
+    above: String,
+    below: String,
+    carries: Option<Mbps>,
+    could_carry: Option<Mbps>,
+    bottleneck: bool,
+}
+
+impl Drawing<'_> {
+    fn pipe(&self, pipe: Pipe) -> Markup {
+        let thickness =
+            |rate: Mbps| format!("height:{:.0}px", (THICKEST * rate.gbps() / self.fastest.gbps()).max(2.0));
+        html! {
+            div.pipe.(pipe.status).bottleneck[pipe.bottleneck] {
+                span { (pipe.above) }
+                div.bore {
+                    @if let Some(rate) = pipe.could_carry.filter(|rate| Some(*rate) > pipe.carries) {
+                        i.could style=(thickness(rate)) {}
+                    }
+                    @match pipe.carries {
+                        Some(rate) => i.does style=(thickness(rate)) {},
+                        None => i.broken {},
+                    }
+                }
+                span { (pipe.below) @if pipe.bottleneck { mark { "bottleneck" } } }
+            }
+        }
+    }
+
+    fn card(&self, card: &Card) -> Markup {
+        let slowest = card.path.get().and_then(|path| path.bottleneck().ok());
+        let bus = slowest.map(|(_, mode)| mode.bandwidth());
+        // With an unknown stretch on the path, nothing can be called its narrowest.
+        let bus_limits = bus.is_some() && card.ports.iter().any(|view| payload(*view) > bus);
+        let mut links: Vec<_> = card.path.get().into_iter().flat_map(|path| path.links()).collect();
+        links.reverse();
+        let is_slowest =
+            |link: &Link| slowest.is_some_and(|(other, _)| other.lower.address == link.lower.address);
+        let identity = card.device.adapter.get().map(|adapter| &adapter.identity);
+        let details = [
+            identity.map(|identity| {
+                crate::words::joined([identity.model.clone(), identity.firmware.get().cloned()], " · ")
+            }),
+            card.device.location.pci.clone(),
+            identity.and_then(|identity| identity.description.clone()),
+            card.function_text(),
+            card.device.adapter.reading.reason().map(str::to_owned),
+        ];
+        let marks = &self.host.marks;
+        let any_degraded = links.iter().any(is_degraded);
+        html! {
+            div.path {
+                div.bus {
+                    @for (depth, link) in links.iter().enumerate() {
+                        @let name = match link.upper { None => "Host", Some(_) if depth == 0 => "Root port", Some(_) => "Switch" };
+                        @let numa = card.path.get().and_then(|path| path.numa_node).filter(|_| depth == 0);
+                        (node(Status::Ok, name, [link.upper.map(|upper| upper.address.clone()), numa.map(|node| format!("NUMA {node}"))]))
+                        @let blamed = if any_degraded { is_degraded(link) } else { is_slowest(link) || slowest.is_none() };
+                        (self.link(link, if blamed { marks.of(card.address) } else { Status::Ok }, bus_limits && is_slowest(link)))
+                    }
+                    @if let Some(reason) = card.path.reason() { p.muted { (Text(reason)) } }
+                }
+                (node(marks.of(&card.device.name), &card.device.name, details))
+                div.ports { @for view in &card.ports { (self.port(*view, bus)) } }
+            }
+        }
+    }
+
+    fn link(&self, link: &Link, status: Status, bottleneck: bool) -> Markup {
+        let carries = link.current().value().map(|mode| mode.bandwidth());
+        let could_carry = link.capability().map(|mode| mode.bandwidth());
+        let below = match (carries, could_carry) {
+            (Some(is), Some(could)) if could > is => format!("{:.0} of {:.0} Gb/s", is.gbps(), could.gbps()),
+            (Some(is), _) => format!("{:.0} Gb/s", is.gbps()),
+            (None, _) => String::new(),
+        };
+        let above = match link.current() {
+            Reading::Present(mode) => mode.to_string(),
+            Reading::Absent(_) => "not reported".into(),
+            Reading::Failed(_) => "unreadable".into(),
+        };
+        self.pipe(Pipe { status, above, below, carries, could_carry, bottleneck })
+    }
+
+    fn port(&self, view: PortView, bus: Option<Mbps>) -> Markup {
+        let host = self.host;
+        let (subject, rate, carries) = (view.subject(), view.rate().value(), payload(view));
+        let status = host.marks.of(&subject);
+        let pipe = Pipe {
+            status,
+            above: rate
+                .and_then(|rate| Some(format!("{}X {}", rate.lanes?, rate.generation?)))
+                .unwrap_or_default(),
+            below: match rate {
+                Some(rate) => rate.total.to_string(),
+                None if view.port.state.value().is_some_and(|state| !state.has_link()) => "no link".into(),
+                None => "rate unknown".into(),
+            },
+            carries,
+            could_carry: None,
+            bottleneck: carries.is_some() && carries <= bus,
+        };
+        let details = [
+            Some(inventory::port_state(view)),
+            Some(inventory::port_kind(view).into()),
+            inventory::lids(view)[0].map(|lid| format!("LID {lid}")),
+        ];
+        let mut interfaces = host.interfaces(view);
+        interfaces.sort_by_key(|(name, _)| std::cmp::Reverse(host.marks.of(name)));
+        let mounts = self.mounts.get(&subject).map_or(&[][..], Vec::as_slice);
+        html! {
+            div.port {
+                (self.pipe(pipe))
+                (node(status, &format!("Port {}", view.port.number), details))
+                (branches(&interfaces, |(name, interface)| {
+                    let mtu = interface.and_then(|interface| interface.mtu.value()).map(|mtu| format!("MTU {mtu}"));
+                    let state = crate::words::joined([Some(inventory::interface_state(*interface).into()), mtu], " · ");
+                    node(host.marks.of(name), name, [Some(state), interface.map(inventory::interface_role)])
+                }))
+                (branches(mounts, |mount| {
+                    node(host.marks.of(&mount.subject()), &mount.subject(), [Some(host.transport(mount))])
+                }))
+            }
+        }
+    }
+}
+
+fn is_degraded(link: &Link) -> bool {
+    link.current().value().zip(link.capability()).is_some_and(|(is, could)| is.is_below(could))
+}
+
+fn branches<T>(items: &[T], draw: impl Fn(&T) -> Markup) -> Markup {
+    html! {
+        @if !items.is_empty() {
+            ul.branches {
+                @for item in items.iter().take(BRANCHES_SHOWN) { li { (draw(item)) } }
+                @if items.len() > BRANCHES_SHOWN { li { span.muted { (items.len() - BRANCHES_SHOWN) " more" } } }
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! `check`: the verdict in one line, and then the case for it.
+
+use fabricwatch_model::{Finding, Report, Status, text};
+
+use super::{BOLD, DIM, SIMULATED, Screen, Style, color, label};
+use crate::{verdict, words};
+
+/// One dead port can stall a thousand mounts.
+const EFFECTS_SHOWN: usize = 5;
+
+/// `verbose` adds every subject that passed, and leaves out nothing that is otherwise only counted.
+pub fn check(report: &Report, style: Style, verbose: bool) -> String {
+    let mut screen = Screen::new(style);
+    let incidents = verdict::incidents(report);
+
+    let headline = match (incidents.first(), report.problems().count()) {
+        (None, _) => verdict::tally(report),
+        (Some(first), 1) => format!("{}: {}", first.cause.subject, first.cause.summary),
+        (Some(first), all) => format!("{}: {} (+{} more)", first.cause.subject, first.cause.summary, all - 1),
+    };
+    // Nagios takes what follows a `|` for performance data.
+    let headline = text::printable(&headline).replace('|', "/");
+    screen.line(&format!("{}: {headline}", screen.paint(color(report.status), &label(report.status))));
+    for remark in [report.host.simulated.then_some(SIMULATED), verdict::message(report)].into_iter().flatten()
+    {
+        screen.hang("", remark);
+    }
+
+    for incident in &incidents {
+        screen.gap();
+        screen.finding("", incident.cause, report);
+        let shown = if verbose { usize::MAX } else { EFFECTS_SHOWN };
+        for (position, effect) in incident.effects.iter().take(shown).enumerate() {
+            if position == 0 {
+                screen.line(&format!("  {}", screen.paint(BOLD, "As a result:")));
+            }
+            if verbose {
+                screen.finding("    ", effect, report);
+            } else {
+                screen.title("    ", effect);
+            }
+        }
+        if let Some(rest) = incident.effects.len().checked_sub(shown).filter(|rest| *rest > 0) {
+            screen.hang("    ", &format!("and {rest} more, which --verbose lists"));
+        }
+    }
+
+    let sentence = |finding: &Finding| format!("{}: {}", finding.subject, finding.summary);
+    screen.list("Notes", verdict::notes(report).map(sentence));
+    if verbose {
+        let passed = report.findings.iter().filter(|finding| finding.status == Status::Ok && !finding.note);
+        screen.list("Passed", passed.map(|finding| format!("{} {}", finding.check, sentence(finding))));
+    }
+    let most = if verbose { usize::MAX } else { 3 };
+    let skipped = verdict::skipped(report).into_iter();
+    screen.list(
+        "Skipped",
+        skipped.map(|(reason, checks)| format!("{}: {reason}", words::some_of(&checks, most))),
+    );
+    let unavailable = verdict::unavailable(report).into_iter();
+    screen.list("Not read", unavailable.map(|(_, source, reason)| format!("{source}: {reason}")));
+    screen.text
+}
+
+impl Screen {
+    fn title(&mut self, indent: &str, finding: &Finding) {
+        let status = self.paint(color(finding.status), &label(finding.status));
+        self.hang(&format!("{indent}{status} "), &format!("{} [{}]", verdict::title(finding), finding.check));
+        self.hang(&format!("{indent}  "), &finding.summary);
+    }
+
+    fn finding(&mut self, indent: &str, finding: &Finding, report: &Report) {
+        self.title(indent, finding);
+        let mut lines = verdict::evidence(finding);
+        if let Some(since) = finding.since.filter(|since| *since < report.time) {
+            let ago = words::between(since, report.time);
+            lines.push(("Since".into(), format!("{} ({ago} ago)", words::date(since))));
+        }
+        if !finding.remedy.is_empty() {
+            lines.push(("Fix".into(), finding.remedy.clone()));
+        }
+        lines.push(("Runbook".into(), format!("fabricwatch explain {}", finding.check)));
+        for (label, value) in lines {
+            let label = self.paint(if label == "Fix" { BOLD } else { DIM }, &format!("{label:10}"));
+            self.hang(&format!("{indent}  {label}"), &value);
+        }
+    }
+
+    fn list(&mut self, heading: &str, items: impl Iterator<Item = String>) {
+        for (position, item) in items.enumerate() {
+            if position == 0 {
+                self.heading(heading);
+            }
+            self.hang("- ", &item);
+        }
+    }
+}

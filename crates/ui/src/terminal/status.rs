@@ -1,0 +1,106 @@
+//! `status`: what ibstat, ibdev2netdev, show_gids, lspci and nfsstat would say, on one screen.
+
+use fabricwatch_model::device::Gid;
+use fabricwatch_model::view::PortView;
+use fabricwatch_model::{Reading, Report, Snapshot, Status};
+
+use super::table::Row;
+use super::{Screen, Style};
+use crate::inventory::{self, Card, Inventory};
+
+pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
+    let host = Inventory::new(snapshot, report);
+    let mut screen = Screen::new(style);
+    screen.summary(snapshot, report, 10);
+    let cards = || host.cards.iter();
+    screen.table(
+        ["DEVICE", "MODEL", "FIRMWARE", "DRIVER", "GUID", ">VFS"],
+        cards().map(|card| device(&host, card)),
+    );
+    screen.table(
+        ["DEVICE", "PCI", ">NUMA", "SLOWEST PCIE LINK", "CAN DO"],
+        cards().filter_map(|card| pcie(&host, card)),
+    );
+    screen
+        .table(["PORT", "TYPE", "STATE", "RATE", ">LID", ">SM"], host.ports().map(|view| port(&host, view)));
+    screen.table(
+        ["INTERFACE", "PORT", "STATE", ">MTU", "MODE"],
+        host.ports().flat_map(|view| interfaces(&host, view)),
+    );
+    screen.table(["PORT", ">GID", "ROCE", "ADDRESS", "INTERFACE"], host.ports().flat_map(gids));
+    let mounts = host.mounts(|_| 0).into_iter().map(|mount| {
+        let cells = [mount.subject(), mount.export.clone(), mount.version.clone(), host.transport(mount)];
+        (host.marks.of(&cells[0]), cells)
+    });
+    screen.table(["MOUNT", "EXPORT", "NFS", "TRANSPORT"], mounts);
+
+    let server =
+        snapshot.nfsd.get().and_then(inventory::server).map(|server| format!("The NFS server {server}."));
+    let excluded = (!snapshot.excluded.is_empty())
+        .then(|| format!("Not watched: {}.", crate::words::some_of(&snapshot.excluded, 8)));
+    for remark in [server, excluded].into_iter().flatten() {
+        screen.gap();
+        screen.hang("  ", &remark);
+    }
+    screen.text
+}
+
+fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn device(host: &Inventory, card: &Card) -> Row<6> {
+    let name = &card.device.name;
+    let identity = card.device.adapter.get().map(|adapter| &adapter.identity);
+    let cells = [
+        name.clone(),
+        identity.map_or("unreadable".into(), |identity| cell(identity.model.as_ref())),
+        cell(identity.and_then(|identity| identity.firmware.get())),
+        cell(card.driver()),
+        cell(identity.and_then(|identity| identity.guid)),
+        cell(Some(card.functions).filter(|count| *count > 0)),
+    ];
+    (host.marks.of(name), cells)
+}
+
+fn pcie(host: &Inventory, card: &Card) -> Option<Row<5>> {
+    let (link, capability) = match card.path.clone().and_then(|path| path.bottleneck()) {
+        _ if card.address.is_empty() => return None,
+        Reading::Present((link, mode)) => {
+            (format!("{mode} ({:.0} Gb/s)", mode.bandwidth().gbps()), link.capability())
+        }
+        Reading::Absent(_) => ("-".into(), None),
+        Reading::Failed(_) => ("unreadable".into(), None),
+    };
+    let numa_node = card.path.get().and_then(|path| path.numa_node);
+    let cells = [card.device.name.clone(), card.address.into(), cell(numa_node), link, cell(capability)];
+    Some((host.marks.of(card.address), cells))
+}
+
+fn port(host: &Inventory, view: PortView) -> Row<6> {
+    let [lid, manager] = inventory::lids(view).map(cell);
+    let (kind, state) = (inventory::port_kind(view).into(), inventory::port_state(view));
+    (host.marks.of(&view.subject()), [view.subject(), kind, state, cell(view.rate().value()), lid, manager])
+}
+
+fn interfaces<'a>(host: &'a Inventory, view: PortView<'a>) -> impl Iterator<Item = Row<5>> {
+    host.interfaces(view).into_iter().map(move |(name, interface)| {
+        let cells = [
+            name.into(),
+            view.subject(),
+            inventory::interface_state(interface).into(),
+            cell(interface.and_then(|interface| interface.mtu.value())),
+            cell(interface.map(inventory::interface_role)),
+        ];
+        (host.marks.of(name), cells)
+    })
+}
+
+fn gids(view: PortView<'_>) -> impl Iterator<Item = Row<5>> {
+    view.port.gids.get().filter(|_| view.is_roce()).into_iter().flatten().map(move |entry| {
+        let Gid { index, gid, roce_version, interface } = entry;
+        let version = cell(roce_version.map(|version| format!("v{version}")));
+        let address = gid.to_canonical().to_string();
+        (Status::Ok, [view.subject(), index.to_string(), version, address, cell(interface.as_ref())])
+    })
+}

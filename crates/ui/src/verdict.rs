@@ -1,0 +1,164 @@
+//! A report, arranged for reading.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use fabricwatch_model::{Finding, Report, Status, text};
+use serde_json::Value;
+
+use crate::words;
+
+/// A problem that nothing explains, and those that it explains.
+pub struct Incident<'a> {
+    pub cause: &'a Finding,
+    pub effects: Vec<&'a Finding>,
+}
+
+impl Incident<'_> {
+    pub fn status(&self) -> Status {
+        self.effects.iter().map(|effect| effect.status).fold(self.cause.status, Status::max)
+    }
+}
+
+/// Every problem exactly once, the worst incident first.
+pub fn incidents(report: &Report) -> Vec<Incident<'_>> {
+    let mut incidents: Vec<Incident> = Vec::new();
+    let mut placed: HashMap<(&str, &str), usize> = HashMap::new();
+    // A report lists causes before their effects.
+    for finding in report.problems() {
+        let cause = finding.caused_by.as_ref().and_then(|id| placed.get(&(&*id.check, &*id.subject)));
+        let index = cause.copied().unwrap_or(incidents.len());
+        match incidents.get_mut(index) {
+            Some(incident) => incident.effects.push(finding),
+            None => incidents.push(Incident { cause: finding, effects: Vec::new() }),
+        }
+        placed.insert((&finding.check, &finding.subject), index);
+    }
+    incidents.sort_by_key(|incident| Reverse(incident.status()));
+    incidents
+}
+
+/// `2 critical, 1 warning`, or what stands in where there is no problem.
+pub fn tally(report: &Report) -> String {
+    let count = |status| {
+        let n = report.problems().filter(|finding| finding.status == status).count();
+        (n > 0).then(|| {
+            if status == Status::Warning { text::count(n, "warning") } else { format!("{n} {status}") }
+        })
+    };
+    let problems = words::joined([Status::Critical, Status::Warning, Status::Unknown].map(count), ", ");
+    match &report.message {
+        _ if !problems.is_empty() => problems,
+        Some(message) if report.status != Status::Ok => message.clone(),
+        _ if report.findings.is_empty() => "nothing to judge".into(),
+        _ => format!("{} passed", text::count(passed(report).len(), "check")),
+    }
+}
+
+/// The remark on the whole host, unless [`tally`] has made it.
+pub fn message(report: &Report) -> Option<&str> {
+    report.message.as_deref().filter(|message| **message != tally(report))
+}
+
+pub fn notes(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.findings.iter().filter(|finding| finding.note && finding.status == Status::Ok)
+}
+
+/// The checks that judged something and found nothing wrong.
+pub fn passed(report: &Report) -> BTreeSet<&str> {
+    let failed: BTreeSet<_> = report.problems().map(|finding| finding.check.as_str()).collect();
+    report.findings.iter().map(|finding| finding.check.as_str()).filter(|id| !failed.contains(id)).collect()
+}
+
+/// A finding's evidence as labelled lines, the gap between fact and intent first.
+pub fn evidence(finding: &Finding) -> Vec<(String, String)> {
+    const GAP: [(&str, &str); 3] =
+        [("actual", "Actual"), ("expected", "Expected"), ("expected_from", "Based on")];
+    let gap =
+        GAP.iter().filter_map(|(key, label)| Some((label.to_string(), plain(finding.evidence.get(*key)?))));
+    let mut lines: Vec<_> = gap.collect();
+    let rest =
+        finding.evidence.iter().filter(|(key, _)| *key != "source" && GAP.iter().all(|gap| gap.0 != *key));
+    let facts = words::joined(rest.map(|(key, value)| fact(&key.replace('_', " "), value)), "; ");
+    if !facts.is_empty() {
+        lines.push(("Evidence".into(), facts));
+    }
+    lines
+}
+
+fn fact(name: &str, value: &Value) -> Option<String> {
+    Some(plain(value)).filter(|value| !value.is_empty()).map(|value| format!("{name}: {value}"))
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
+        Value::String(text) => text.clone(),
+        Value::Number(number) => match number.as_f64() {
+            Some(real) if number.is_f64() && real.abs() >= 0.01 => {
+                ((real * 1000.0).round() / 1000.0).to_string()
+            }
+            _ => number.to_string(),
+        },
+        Value::Array(items) => words::some_of(&items.iter().map(plain).collect::<Vec<_>>(), 12),
+        Value::Object(fields) => {
+            words::joined(fields.iter().map(|(key, value)| Some(format!("{key} {}", plain(value)))), ", ")
+        }
+    }
+}
+
+/// `mlx4_0 0000:41:00.0` where the subject does not name its device.
+pub fn title(finding: &Finding) -> String {
+    match &finding.device {
+        Some(device) if !finding.subject.starts_with(device.as_str()) => {
+            format!("{} on {device}", finding.subject)
+        }
+        _ => finding.subject.clone(),
+    }
+}
+
+/// For each reason, the checks that were skipped for it.
+pub fn skipped(report: &Report) -> BTreeMap<&str, Vec<String>> {
+    let mut reasons: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for skipped in &report.skipped {
+        reasons.entry(skipped.reason.as_str()).or_default().push(match skipped.subjects.as_slice() {
+            [] => skipped.check.clone(),
+            subjects => format!("{} ({})", skipped.check, words::some_of(subjects, 3)),
+        });
+    }
+    reasons
+}
+
+/// For each reason, the sources that gave nothing. Those that should have come first.
+pub fn unavailable(report: &Report) -> Vec<(Status, String, &str)> {
+    let mut sources: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for source in &report.unavailable {
+        let targets = sources.entry((!source.failed, &source.collector, source.reason.as_str())).or_default();
+        targets.extend(Some(source.target.as_str()).filter(|target| !target.is_empty()));
+    }
+    let line = |((absent, collector, reason), targets): ((bool, &String, _), Vec<&str>)| {
+        let targets = (!targets.is_empty()).then(|| format!("({})", words::some_of(&targets, 3)));
+        let name = words::joined([Some(collector.clone()), targets], " ");
+        (if absent { Status::Ok } else { Status::Unknown }, name, reason)
+    };
+    sources.into_iter().map(line).collect()
+}
+
+/// The worst status of each subject.
+pub struct Marks<'a>(HashMap<&'a str, Status>);
+
+impl<'a> Marks<'a> {
+    pub fn new(report: &'a Report) -> Self {
+        let mut worst = HashMap::new();
+        for finding in report.problems() {
+            let status = worst.entry(finding.subject.as_str()).or_insert(finding.status);
+            *status = finding.status.max(*status);
+        }
+        Self(worst)
+    }
+
+    pub fn of(&self, subject: &str) -> Status {
+        self.0.get(subject).copied().unwrap_or(Status::Ok)
+    }
+}

@@ -1,0 +1,97 @@
+//! Numbers, times and sentences, worded once for the terminal and the page.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use fabricwatch_model::text;
+
+/// Three significant digits and an SI prefix: `12.3 G`.
+pub fn scaled(mut value: f64) -> String {
+    let mut prefixes = ["k", "M", "G", "T"].into_iter();
+    let mut prefix = "";
+    while value >= 999.5 {
+        let Some(next) = prefixes.next() else { break };
+        (value, prefix) = (value / 1000.0, next);
+    }
+    let decimals = match value {
+        _ if prefix.is_empty() => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {prefix}")
+}
+
+/// Bytes per second as bits, like the links' own rates. What was not measured is never 0.
+pub fn bit_rate(bytes_per_second: Option<f64>) -> String {
+    bytes_per_second.map_or("-".into(), |rate| format!("{}b/s", scaled(rate * 8.0)))
+}
+
+/// `2026-03-01 04:05:06 UTC`.
+pub fn date(unix_seconds: u64) -> String {
+    const END_OF_9999: u64 = 253_402_300_799;
+    let time = UNIX_EPOCH + Duration::from_secs(unix_seconds.min(END_OF_9999));
+    humantime::format_rfc3339_seconds(time).to_string().replace('T', " ").replace('Z', " UTC")
+}
+
+/// `04:05:06`, in UTC.
+pub fn clock(unix_seconds: u64) -> String {
+    date(unix_seconds)[11..19].to_owned()
+}
+
+pub fn between(earlier: u64, later: u64) -> String {
+    text::span(Duration::from_secs(later.saturating_sub(earlier)))
+}
+
+/// `a, b, c and 9 more`.
+pub fn some_of(names: &[impl AsRef<str>], most: usize) -> String {
+    let shown: Vec<_> = names.iter().take(most).map(AsRef::as_ref).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// The parts that are there, with `separator` between them.
+pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) -> String {
+    parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
+}
+
+/// Splits a sentence into prose and the commands that it has in backticks, which come at the odd positions.
+/// A backtick inside a command's quotes belongs to a name from the host, and stays.
+pub fn commands(sentence: &str) -> Vec<&str> {
+    let (mut inside, mut quote, mut escaped) = (false, None, false);
+    let ends_part = |c: char| {
+        let was_escaped = std::mem::take(&mut escaped);
+        match (c, quote) {
+            _ if was_escaped => {}
+            ('`', None) => {
+                inside = !inside;
+                return true;
+            }
+            ('\\', None | Some('"')) => escaped = inside,
+            ('\'' | '"', None) if inside => quote = Some(c),
+            (_, Some(open)) if c == open => quote = None,
+            _ => {}
+        }
+        false
+    };
+    let parts: Vec<_> = sentence.split(ends_part).collect();
+    if parts.len() % 2 == 1 { parts } else { vec![sentence] }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rates_keep_three_digits_across_a_prefix() {
+        let shown = [0.0, 124.9e6, 124.99e6, 1.2499e9, 25e9].map(|bytes| bit_rate(Some(bytes)));
+        assert_eq!(shown, ["0 b/s", "999 Mb/s", "1.00 Gb/s", "10.0 Gb/s", "200 Gb/s"]);
+    }
+
+    #[test]
+    fn a_quoted_name_does_not_end_its_command() {
+        assert_eq!(commands("It's `umount '/a`id`'` now"), ["It's ", "umount '/a`id`'", " now"]);
+        assert_eq!(commands("an odd ` mark"), ["an odd ` mark"]);
+    }
+}

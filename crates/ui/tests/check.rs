@@ -1,0 +1,114 @@
+use fabricwatch_model::report::{Blindness, HostIdentity, SCHEMA, Skipped};
+use fabricwatch_model::{Finding, Report, Source, Status};
+use fabricwatch_ui::{Style, check};
+
+const PLAIN: Style = Style { color: false, width: 80 };
+
+fn report(findings: Vec<Finding>) -> Report {
+    Report {
+        schema: SCHEMA,
+        status: findings.iter().map(|finding| finding.status).max().unwrap_or(Status::Unknown),
+        host: HostIdentity::default(),
+        time: 1_000_000,
+        message: None,
+        findings,
+        skipped: Vec::new(),
+        unavailable: Vec::new(),
+        events: Vec::new(),
+    }
+}
+
+fn dead_port(mounts: usize) -> Vec<Finding> {
+    let mut port = Finding::new("port_down", Status::Critical, "mlx5_0/1", "No link");
+    port.gap("DOWN", "ACTIVE", &Source::file("/etc/network/interfaces", 4))
+        .with("physical_state", "Polling")
+        .fix("Check the cable and the switch port, and then look at `ibportstate -C mlx5_0 -P 1 -D 0 1` once more.");
+    port.since = Some(999_400);
+    let mount = |n| Finding {
+        caused_by: Some(port.id()),
+        ..Finding::new("nfs_transport_stalled", Status::Critical, format!("/data{n}"), "Cannot connect")
+    };
+    [port.clone()].into_iter().chain((0..mounts).map(mount)).collect()
+}
+
+#[test]
+fn the_cause_leads_and_its_effects_follow_it() {
+    let mut findings = dead_port(1);
+    findings.insert(0, Finding::new("ipoib_mtu_mismatch", Status::Warning, "ib1", "MTU is 2044"));
+    findings
+        .push(Finding { note: true, ..Finding::new("roce_mtu_low", Status::Ok, "mlx5_2/1", "MTU is 1024") });
+    findings.push(Finding::new("port_down", Status::Ok, "mlx5_2/1", "Active"));
+    let mut report = report(findings);
+    for check in ["port_flapping", "port_congested"] {
+        report.skipped.push(Skipped {
+            check: check.into(),
+            reason: "needs history".into(),
+            subjects: Vec::new(),
+        });
+    }
+    let (collector, reason) = ("kernel_log".into(), "needs CAP_SYSLOG".into());
+    report.unavailable.push(Blindness { collector, target: String::new(), failed: false, reason });
+    assert_eq!(
+        check(&report, PLAIN, false),
+        "\
+CRITICAL: mlx5_0/1: No link (+2 more)
+
+CRITICAL mlx5_0/1 [port_down]
+  No link
+  Actual    DOWN
+  Expected  ACTIVE
+  Based on  /etc/network/interfaces:4
+  Evidence  physical state: Polling
+  Since     1970-01-12 13:36:40 UTC (10 min ago)
+  Fix       Check the cable and the switch port, and then look at
+            `ibportstate -C mlx5_0 -P 1 -D 0 1` once more.
+  Runbook   fabricwatch explain port_down
+  As a result:
+    CRITICAL /data0 [nfs_transport_stalled]
+      Cannot connect
+
+WARNING ib1 [ipoib_mtu_mismatch]
+  MTU is 2044
+  Runbook   fabricwatch explain ipoib_mtu_mismatch
+
+Notes
+- mlx5_2/1: MTU is 1024
+
+Skipped
+- port_flapping, port_congested: needs history
+
+Not read
+- kernel_log: needs CAP_SYSLOG
+"
+    );
+    assert!(check(&report, PLAIN, true).contains("Passed\n- port_down mlx5_2/1: Active\n"));
+}
+
+#[test]
+fn a_thousand_effects_are_counted_unless_asked_for() {
+    let report = report(dead_port(1000));
+    let brief = check(&report, PLAIN, false);
+    assert!(brief.contains("and 995 more") && brief.lines().count() < 30, "{brief}");
+    assert!(check(&report, PLAIN, true).contains("/data999 "));
+}
+
+#[test]
+fn hostile_text_cannot_split_the_first_line_or_reach_the_terminal() {
+    let name = "/a|b\n\x1b[2J\u{202e}";
+    let mut finding = Finding::new("nfs_rdma_fallback", Status::Critical, name, name);
+    finding.with(name, name).fix(name);
+    let report = report(vec![finding]);
+    let text = check(&report, PLAIN, true);
+    assert_eq!(text.lines().next().unwrap(), r"CRITICAL: /a/b\n\u{1b}[2J\u{202e}: /a/b\n\u{1b}[2J\u{202e}");
+    assert!(!text.contains(['\x1b', '\u{202e}']));
+    let colored = check(&report, Style { color: true, ..PLAIN }, true);
+    assert!(colored.starts_with("\x1b[1;31mCRITICAL") && !colored.contains("\x1b[2J"));
+}
+
+#[test]
+fn with_no_problem_the_first_line_still_says_something() {
+    let healthy = report(vec![Finding::new("port_down", Status::Ok, "mlx5_0/1", "Active")]);
+    assert_eq!(check(&healthy, PLAIN, false), "OK: 1 check passed\n");
+    let empty = Report { message: Some("No RDMA device".into()), ..report(Vec::new()) };
+    assert_eq!(check(&empty, PLAIN, false), "UNKNOWN: No RDMA device\n");
+}
