@@ -1,0 +1,134 @@
+//! An open port, which sends management packets and receives their replies.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::time::Duration;
+
+use crate::{Error, LocalPort, Umad, ffi};
+
+pub const PACKET_SIZE: usize = 256;
+pub type Packet = [u8; PACKET_SIZE];
+
+/// `struct ib_user_mad`. Kernels without P_Key indexes use a shorter one.
+const MAX_HEADER: usize = 64;
+const DIRECTED_ROUTE_CLASS: c_int = 0x81;
+const PERFORMANCE_CLASS: c_int = 0x04;
+const PERMISSIVE_LID: c_int = 0xffff;
+const GENERAL_SERVICES_QKEY: c_int = 0x8001_0000_u32 as c_int;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    /// The subnet management agent at the end of the route that the packet holds.
+    Directed,
+    /// The performance management agent at a LID.
+    Performance(u16),
+}
+
+pub enum Received {
+    Reply(Packet),
+    /// The header of a request that got no reply in time.
+    Lost(Packet),
+}
+
+#[repr(C, align(8))]
+struct Buffer([u8; MAX_HEADER + PACKET_SIZE]);
+
+impl Buffer {
+    fn new() -> Self {
+        Self([0; MAX_HEADER + PACKET_SIZE])
+    }
+
+    fn pointer(&mut self) -> *mut c_void {
+        self.0.as_mut_ptr().cast()
+    }
+}
+
+/// Closed when dropped, so that nothing holds the device between sweeps.
+pub struct Channel<'a> {
+    api: &'a ffi::Api,
+    descriptor: c_int,
+    header: usize,
+    directed_agent: c_int,
+    performance_agent: c_int,
+}
+
+impl Umad {
+    pub fn open(&self, port: &LocalPort) -> Result<Channel<'_>, Error> {
+        let (api, name) = (&self.0, port.to_string());
+        // SAFETY: the name ends in a NUL.
+        let descriptor = unsafe { (api.umad_open_port)(port.device.as_ptr(), port.number.into()) };
+        if descriptor < 0 {
+            return Err(Error::of_open(name, descriptor, io::Error::last_os_error()));
+        }
+        // SAFETY: it takes no arguments. Its value is settled once a port is open.
+        let header = unsafe { (api.umad_size)() };
+        let mut channel = Channel { api, descriptor, header, directed_agent: 0, performance_agent: 0 };
+        if header > MAX_HEADER {
+            return Err(Error::Io(name, io::Error::other("libibumad has an unknown packet header")));
+        }
+        let register = |class| {
+            // SAFETY: a null method mask is allowed. It asks for replies only, never for others' requests.
+            match unsafe { (api.umad_register)(descriptor, class, 1, 0, std::ptr::null_mut()) } {
+                ..0 => Err(io::Error::last_os_error()),
+                agent => Ok(agent),
+            }
+        };
+        channel.directed_agent =
+            register(DIRECTED_ROUTE_CLASS).map_err(|error| Error::NoManagement(name.clone(), error))?;
+        channel.performance_agent = register(PERFORMANCE_CLASS).map_err(|error| Error::Io(name, error))?;
+        Ok(channel)
+    }
+}
+
+/// To libibumad, 0 means "expect no reply" or "do not wait".
+fn milliseconds(duration: Duration) -> c_int {
+    duration.as_millis().try_into().unwrap_or(c_int::MAX).max(1)
+}
+
+impl Channel<'_> {
+    /// Sends once. If `timeout` passes without a reply, the kernel hands the request back as lost.
+    pub fn send(&mut self, to: Destination, packet: &Packet, timeout: Duration) -> io::Result<()> {
+        let (agent, lid, queue_pair, qkey) = match to {
+            Destination::Directed => (self.directed_agent, PERMISSIVE_LID, 0, 0),
+            Destination::Performance(lid) => (self.performance_agent, lid.into(), 1, GENERAL_SERVICES_QKEY),
+        };
+        let mut buffer = Buffer::new();
+        buffer.0[self.header..][..PACKET_SIZE].copy_from_slice(packet);
+        let (length, timeout) = (PACKET_SIZE as c_int, milliseconds(timeout));
+        // SAFETY: the buffer is aligned, and holds a header and a packet of the stated length.
+        let result = unsafe {
+            (self.api.umad_set_addr)(buffer.pointer(), lid, queue_pair, 0, qkey);
+            (self.api.umad_send)(self.descriptor, agent, buffer.pointer(), length, timeout, 0)
+        };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+
+    /// None if nothing came within `wait`, or a signal cut the wait short.
+    pub fn receive(&mut self, wait: Duration) -> io::Result<Option<Received>> {
+        use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+        let mut buffer = Buffer::new();
+        let mut length = PACKET_SIZE as c_int;
+        // SAFETY: the buffer is aligned, and has room for a header and a packet of the stated length.
+        if unsafe { (self.api.umad_recv)(self.descriptor, buffer.pointer(), &mut length, milliseconds(wait)) }
+            < 0
+        {
+            let error = io::Error::last_os_error();
+            return if matches!(error.kind(), TimedOut | Interrupted | WouldBlock) {
+                Ok(None)
+            } else {
+                Err(error)
+            };
+        }
+        let packet = std::array::from_fn(|index| buffer.0[self.header + index]);
+        // SAFETY: the buffer starts with a header.
+        let status = unsafe { (self.api.umad_status)(buffer.pointer()) };
+        Ok(Some(if status == 0 { Received::Reply(packet) } else { Received::Lost(packet) }))
+    }
+}
+
+impl Drop for Channel<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is open and ours. Closing it also unregisters its agents.
+        unsafe { (self.api.umad_close_port)(self.descriptor) };
+    }
+}
