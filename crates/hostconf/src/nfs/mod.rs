@@ -57,6 +57,11 @@ fn is_export(source: &str) -> bool {
     })
 }
 
+/// Whether a type is meant as NFS, even if mount(8) refuses its case or its quotes.
+fn resembles_nfs(kind: &str) -> bool {
+    matches!(&*kind.trim_matches(|c: char| !c.is_alphanumeric()).to_ascii_lowercase(), "nfs" | "nfs4")
+}
+
 /// Whether mount(8) hands a source to mount.nfs, given the file system type.
 fn is_nfs(kind: &str, source: &str) -> bool {
     match kind {

@@ -6,7 +6,7 @@ use fabricwatch_model::declared::Request;
 use fabricwatch_model::{Source, text};
 
 use super::options::Options;
-use super::{Mount, is_export, is_nfs};
+use super::{Mount, is_export, is_nfs, resembles_nfs};
 use crate::host::{Host, normal};
 use crate::syntax::write;
 
@@ -68,7 +68,7 @@ fn fstab_row(line: usize, fields: &[&[u8]]) -> Option<Row> {
     let nfs = is_nfs(&text(2), &text(0));
     // A stray blank shifts the type to a later field, or an option to where a number belongs.
     let numbered = fields.iter().skip(4).take(2).all(|field| field.iter().all(u8::is_ascii_digit));
-    let shifted = || !text(1).starts_with('/') || fields.iter().any(|f| matches!(*f, b"nfs" | b"nfs4"));
+    let shifted = || !text(1).starts_with('/') || (2..fields.len()).any(|index| resembles_nfs(&text(index)));
     match fields[..] {
         [export, target, _, ref rest @ ..] if nfs && numbered && target.starts_with(b"/") => {
             Some(Row::new(line, export, target, rest.first().unwrap_or(&&b""[..])))

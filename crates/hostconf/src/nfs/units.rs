@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fabricwatch_model::text;
 
 use super::options::Options;
-use super::{Mount, is_export, is_nfs};
+use super::{Mount, is_export, is_nfs, resembles_nfs};
 use crate::host::{Host, escaped, normal};
 use crate::syntax::{Setting, UNKNOWN, first_word, last, presence};
 use crate::systemd::SearchPath;
@@ -68,7 +68,10 @@ fn allow(section: &str, key: &str, value: &str) -> Option<String> {
     match (section, key) {
         ("Mount", "What") => Some(if is_export(value) { value } else { "" }.to_owned()),
         ("Mount", "Where") => Some(value.to_owned()),
-        ("Mount", "Type") => Some(first_word(value)),
+        ("Mount", "Type") => {
+            let kind = first_word(value);
+            Some(if resembles_nfs(&kind) && !is_nfs(&kind, "") { UNKNOWN.to_owned() } else { kind })
+        }
         ("Mount", "Options") if Options::parse(value).misspelled => Some(UNKNOWN.to_owned()),
         ("Mount", "Options") => Some(Options::parse(value).to_string()),
         ("Unit", _) if key.starts_with("Condition") && key.bytes().all(|b| b.is_ascii_alphabetic()) => {

@@ -42,9 +42,15 @@ fn a_needed_line_that_is_not_understood_is_reported() {
         (INTERFACES, &["iface ib0 inet manual\n mtu big", "\nsource /etc/*/interfaces"]),
         (
             "/etc/fstab",
-            &["\na:/d /my d nfs rdma", "\na:/d /d nfs rw, rdma 0 0", "\na:/d /d nfs proto=rmda", "\na:/d"],
+            &[
+                "\na:/d /my d nfs rdma",
+                "\na:/d /d nfs rw, rdma 0 0",
+                "\na:/d /d nfs proto=rmda",
+                "\na:/d",
+                "\na:/d /d NFS",
+            ],
         ),
-        ("/etc/systemd/system/d.mount", &["[Mount]\nOptions=proto=rmda"]),
+        ("/etc/systemd/system/d.mount", &["[Mount]\nOptions=proto=rmda", "[Mount]\nType=\"nfs\""]),
         ("/etc/auto.master", &["\n/a \"/etc/auto.a", "\n/a /etc/auto.a -proto=rmda"]),
         ("/etc/nfs.conf", &["[nfsd]\nrdma=enabled", "[nfsd]\nrdma", "[nfsd]\nrdma=\"y"]),
         (
