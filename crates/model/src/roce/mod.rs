@@ -2,13 +2,16 @@
 
 mod ethernet;
 mod link;
+mod paths;
 mod rdma;
 mod transceiver;
+mod view;
 
 use std::collections::BTreeMap;
 
 pub use ethernet::{Dcb, Direction, Fec, LinkModes, Pause, Settings, Stat, Statistics};
 pub use link::{Bond, BondMember, IpoibLink, Link};
+pub use paths::{Meter, Paths};
 pub use rdma::{AsyncEvent, Listener, Owner, QueuePair, QueuePairs, Resources, Verbs, VerbsPort};
 pub use transceiver::{Limits, Measure, Quantity, Transceiver};
 
@@ -32,6 +35,8 @@ pub struct DeviceSources {
     pub events: Reading<BTreeMap<(u32, AsyncEvent), u64>>,
     /// How often each port's GID table was seen to change.
     pub gid_changes: BTreeMap<u32, u64>,
+    /// By port.
+    pub paths: BTreeMap<u32, Paths>,
 }
 
 #[derive(Clone, Debug, Default)]
