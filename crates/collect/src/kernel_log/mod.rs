@@ -1,0 +1,146 @@
+//! Follows `/dev/kmsg`. A driver can be wedged while its port still reads ACTIVE, and says so only here.
+
+pub mod messages;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::time::Duration;
+
+use fabricwatch_model::Reading;
+use fabricwatch_model::kernel_log::{KernelLog, LogFault, LogKind};
+
+use self::messages::{Meaning, classify};
+use crate::Reader;
+
+const PATH: &str = "/dev/kmsg";
+/// What a flood may cost one poll. The rest waits for the next, or is overwritten.
+const RECORDS_PER_POLL: usize = 20_000;
+/// The first poll catches up with the whole buffer, so that a fault is not seen without its recovery.
+const FIRST_RECORDS: usize = 500_000;
+const MAX_FAULTS: usize = 4096;
+const FILE_LIMIT: usize = 64 << 20;
+
+#[derive(Default)]
+pub(crate) struct Follower {
+    device: Option<File>,
+    last_sequence: Option<u64>,
+    faults: BTreeMap<(String, LogKind), Seen>,
+}
+
+struct Seen {
+    message: String,
+    count: u64,
+    /// In seconds on the snapshot's clock, which starts with us; so they can be negative.
+    at: f64,
+    recovered: Option<f64>,
+}
+
+impl Follower {
+    pub fn read(&mut self, reader: &mut Reader) -> Reading<KernelLog> {
+        let mut records = Vec::new();
+        let read = if reader.host().is_kernel() {
+            self.follow(reader, &mut records)
+        } else {
+            self.scan(reader, &mut records)
+        };
+        let now = reader.now().as_secs_f64();
+        let ago = |at: f64| Duration::try_from_secs_f64(now - at).unwrap_or_default();
+        read.map(|()| {
+            reader.record(PATH, || records);
+            let faults = self.faults.iter().map(|((target, kind), seen)| LogFault {
+                target: target.clone(),
+                kind: *kind,
+                message: seen.message.clone(),
+                count: seen.count,
+                age: ago(seen.at),
+                recovered: seen.recovered.map(ago),
+            });
+            KernelLog { faults: faults.collect() }
+        })
+    }
+
+    fn follow(&mut self, reader: &mut Reader, relevant: &mut Vec<u8>) -> Reading<()> {
+        // The log's clock drifts from the system's, so it dates only what was there before us.
+        let (mut budget, mut uptime) = (RECORDS_PER_POLL, None);
+        let mut device = match self.device.take().map_or_else(|| reader.open(PATH), Ok) {
+            Ok(device) => device,
+            Err(error) => return denied(crate::host::reading(Err(error), PATH)),
+        };
+        if self.last_sequence.is_none() {
+            (budget, uptime) = (FIRST_RECORDS, crate::inventory::uptime(reader));
+        }
+        let mut record = [0; 8192];
+        for _ in 0..budget {
+            match device.read(&mut record) {
+                Ok(0) => break,
+                Ok(length) => self.take(&record[..length], reader.now(), uptime, relevant),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                // Records were overwritten before we came to them.
+                Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
+                Err(error) => return Reading::failed(format!("{PATH}: {error}")),
+            }
+        }
+        self.device = Some(device);
+        Reading::Present(())
+    }
+
+    /// A tree has the records in a plain file.
+    fn scan(&mut self, reader: &mut Reader, relevant: &mut Vec<u8>) -> Reading<()> {
+        denied(reader.unrecorded_file(PATH, FILE_LIMIT)).map(|bytes| {
+            let uptime = crate::inventory::uptime(reader);
+            for record in bytes.split(|byte| *byte == b'\n') {
+                self.take(record, reader.now(), uptime, relevant);
+            }
+        })
+    }
+
+    fn take(&mut self, record: &[u8], now: Duration, uptime: Option<Duration>, relevant: &mut Vec<u8>) {
+        let text = String::from_utf8_lossy(record);
+        let line = text.lines().next().unwrap_or_default();
+        let Some((head, message)) = line.split_once(';') else { return };
+        let mut fields = head.split(',').map(|field| field.parse::<u64>().ok());
+        let [Some(priority), Some(sequence), Some(micros)] = [(); 3].map(|()| fields.next().flatten()) else {
+            return;
+        };
+        if self.last_sequence >= Some(sequence) {
+            return;
+        }
+        self.last_sequence = Some(sequence);
+        // Programs can write to the log too, but never with the kernel's facility, 0.
+        let Some((target, meaning)) = classify(message).filter(|_| priority < 8) else { return };
+        relevant.extend([line, "\n"].map(str::as_bytes).concat());
+        let age =
+            uptime.map_or(Duration::ZERO, |uptime| uptime.saturating_sub(Duration::from_micros(micros)));
+        let at = now.as_secs_f64() - age.as_secs_f64();
+        match meaning {
+            Meaning::Fault(kind) => {
+                let key = (target.to_owned(), kind);
+                let count = self.faults.get(&key).map_or(0, |seen| seen.count) + 1;
+                if count > 1 || self.faults.len() < MAX_FAULTS {
+                    self.faults
+                        .insert(key, Seen { message: format!("{message:.300}"), count, at, recovered: None });
+                }
+            }
+            Meaning::Recovery(kinds) => {
+                for kind in kinds {
+                    if let Some(seen) = self.faults.get_mut(&(target.to_owned(), *kind)) {
+                        seen.recovered.get_or_insert(at);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Lacking the privilege is the usual state, and no failure.
+fn denied<T>(reading: Reading<T>) -> Reading<T> {
+    match reading {
+        Reading::Failed(reason)
+            if reason.contains("not permitted") || reason.contains("Permission denied") =>
+        {
+            Reading::absent("reading the kernel log needs CAP_SYSLOG and access to /dev/kmsg")
+        }
+        other => other,
+    }
+}

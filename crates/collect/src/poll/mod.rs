@@ -1,0 +1,37 @@
+//! Runs reads off the polling thread. A read can block for a minute and cannot be cancelled, so each source
+//! has at most one in flight, a poll waits only until its deadline, and old data expires.
+
+mod pool;
+mod source;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fabricwatch_model::snapshot::CollectorHealth;
+
+pub use pool::Pool;
+pub use source::{Source, Sources};
+
+use crate::Host;
+
+/// One poll in progress: start some sources, [`Poll::wait`], then take their samples.
+pub struct Poll<'a> {
+    pub host: &'a Arc<Host>,
+    pub pool: &'a Pool,
+    /// The snapshot's clock stood at `now` at `began`.
+    pub now: Duration,
+    pub began: Instant,
+    /// Whether what seldom changes is read too.
+    pub slow: bool,
+    pub deadline: Duration,
+    /// How long a sample stands in for a read that has not returned.
+    pub expiry: Duration,
+    pub health: Vec<CollectorHealth>,
+}
+
+impl Poll<'_> {
+    /// Waits for the reads started since the last wait, or for the deadline.
+    pub fn wait(&self) {
+        self.pool.run(self.deadline);
+    }
+}

@@ -1,0 +1,12 @@
+//! `/sys/class/infiniband`: devices, their ports and their counters.
+
+mod adapter;
+mod bare;
+mod counters;
+mod gids;
+mod port;
+mod site;
+
+pub use adapter::{AdapterReader, module};
+pub use bare::bare_functions;
+pub use site::Site;

@@ -1,0 +1,78 @@
+//! Where an RDMA device sits in sysfs.
+
+use std::sync::Arc;
+
+use fabricwatch_model::device::{FunctionKind, Location};
+use fabricwatch_model::pcie::{is_address, slot};
+
+use crate::{Reader, interface};
+
+#[derive(Debug, PartialEq)]
+pub struct Site {
+    pub name: String,
+    pub dir: String,
+    pub location: Arc<Location>,
+    /// The directory of [`Location::link_function`].
+    pub link_dir: Option<String>,
+    pub manages_nvswitch: bool,
+}
+
+impl Site {
+    /// None for a stray file among the devices, or one that has just gone.
+    pub fn find(reader: &mut Reader, entry: &str, generation: u64) -> Option<Self> {
+        let name = entry.rsplit('/').next()?.to_owned();
+        let dir = reader.canonical(entry).ok()?;
+        if reader.list(&dir).is_absent() {
+            return None;
+        }
+        let mut location = Location { generation, ..Default::default() };
+        let mut device = format!("{dir}/device");
+        let parent = reader.text(&dir, "parent").ok();
+        if parent.is_some() || dir.starts_with("/sys/devices/virtual/") {
+            location.kind = FunctionKind::Software;
+            // rxe names its interface; siw shows it only in its one GID.
+            location.parent_interface =
+                parent.or_else(|| reader.text(&dir, "ports/1/gid_attrs/ndevs/0").ok());
+            if let Some(parent) = &location.parent_interface {
+                device = format!("{}/{parent}/device", interface::CLASS);
+            }
+        } else if reader.exists(&format!("{device}/sfnum")) {
+            location.kind = FunctionKind::Sub;
+        }
+
+        let mut link_dir = crate::pcie::function_dir(reader, &device);
+        let address = |dir: &String| dir.rsplit('/').next().map(str::to_owned);
+        location.pci = link_dir.as_ref().and_then(address);
+        location.pci =
+            location.pci.or_else(|| reader.link_name(&dir, "device").filter(|name| is_address(name)));
+        location.link_function = location.pci.clone();
+        if let Some(physical) = link_dir.as_ref().and_then(|dir| reader.link_name(dir, "physfn")) {
+            if location.kind == FunctionKind::Physical {
+                location.kind = FunctionKind::Virtual;
+            }
+            location.link_function = Some(physical);
+            link_dir = link_dir.and_then(|dir| crate::pcie::function_dir(reader, &format!("{dir}/physfn")));
+        }
+        let physical = location.kind == FunctionKind::Physical;
+        let manages_nvswitch = physical && link_dir.as_ref().is_some_and(|dir| manages_nvswitch(reader, dir));
+        Some(Self { name, dir, location: location.into(), link_dir, manages_nvswitch })
+    }
+}
+
+/// HGX B200 and B300 boards reach their NVSwitches through a ConnectX-7 whose ports are no part of the fabric.
+/// Only some of its functions say so, in their vital product data, which usually only root can read.
+pub fn manages_nvswitch(reader: &mut Reader, function_dir: &str) -> bool {
+    const MARK: &[u8] = b"SMDL=SW_MNG";
+    const CONNECTX_7: (u16, u16) = (0x15b3, 0x1021);
+    (reader.hex(function_dir, "vendor").ok(), reader.hex(function_dir, "device").ok())
+        == (Some(CONNECTX_7.0), Some(CONNECTX_7.1))
+        && (0..8).any(|function| {
+            let path = format!("{}.{function}/vpd", slot(function_dir));
+            let vpd = reader.unrecorded_file(&path, 32 << 10).ok().unwrap_or_default();
+            let marked = vpd.windows(MARK.len()).any(|window| window == MARK);
+            if marked {
+                reader.record(&path, || MARK.to_vec());
+            }
+            marked
+        })
+}
