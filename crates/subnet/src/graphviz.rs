@@ -46,7 +46,7 @@ pub fn graphviz(out: &mut impl Write, topology: &Topology, findings: &[Finding])
     }
     for link in topology.links() {
         let ends @ [near, far] = link.ends.map(|end| end.end());
-        let rate = link.rate().map_or("?".into(), |rate| format!("{}X {}", rate.width.0, rate.speed.name()));
+        let rate = link.rate().map_or("?".into(), |rate| format!("{} {}", rate.width, rate.speed.name()));
         let ports = format!("taillabel={}, headlabel={}", near.port, far.port);
         writeln!(
             out,

@@ -18,7 +18,7 @@ pub enum Error {
     NoDeviceFile(String),
     #[error(
         "no permission to open the /dev/infiniband/umad* file of {0}; run as root, or give this user read \
-         and write access to it"
+         and write access to it (for the service: 70-fabricwatch-umad.rules and subnet-sweep.conf)"
     )]
     NoPermission(String),
     #[error("{0} may not send subnet management packets ({1}); a virtual function usually may not")]

@@ -48,9 +48,14 @@ counters! {
 }
 
 impl Counter {
-    pub fn errors() -> impl Iterator<Item = Self> {
-        Self::ALL.iter().copied().filter(|counter| *counter < Self::TransmitWait)
-    }
+    /// The errors that point at the cable or its ends, and not at routing, partitions or congestion.
+    pub const PHYSICAL_ERRORS: [Self; 5] = [
+        Self::SymbolErrors,
+        Self::LinkRecoveries,
+        Self::ReceiveErrors,
+        Self::IntegrityErrors,
+        Self::BufferOverruns,
+    ];
 }
 
 /// Values as the hardware has them: the two data counters are in 4-byte words.

@@ -79,7 +79,7 @@ proptest! {
         let (abilities, mut counters) = (Abilities::decode(&data), PortCounters::default());
         abilities.read_narrow(&data, &mut counters);
         abilities.read_extended(&data, &mut counters);
-        prop_assert!(Counter::errors().all(|counter| counters.get(counter).is_some()));
+        prop_assert!(Counter::PHYSICAL_ERRORS.iter().all(|counter| counters.get(*counter).is_some()));
     }
 
     #[test]
