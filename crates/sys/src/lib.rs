@@ -5,65 +5,64 @@ mod netlink;
 #[cfg_attr(not(feature = "verbs"), path = "no_verbs.rs")]
 pub mod verbs;
 
+use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Mutex, OnceLock};
 
-use fabricwatch_wire::{self as wire, Ask, DeviceQuery, InterfaceQuery, Request};
+use fabricwatch_wire::{self as wire, DeviceQuery, InterfaceQuery, Request};
 use netlink::exchange;
 use rustix::io::Errno;
 use rustix::net::netlink::{GENERIC, RDMA};
 
-/// Holds no descriptor between requests, so it keeps nothing from being removed.
-#[derive(Default)]
-pub struct Kernel {
-    /// The name and index of the RDMA device that was last asked about.
-    device: Option<(String, u32)>,
-    ethtool_family: Option<u16>,
-}
+/// The kernel's index of each RDMA device. Shared, so that a hundred devices take one dump and not a hundred.
+static DEVICES: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
+static ETHTOOL_FAMILY: OnceLock<u16> = OnceLock::new();
 
-impl Ask for Kernel {
-    fn ask(&mut self, request: &Request) -> io::Result<Vec<u8>> {
-        match *request {
-            Request::Device(name, DeviceQuery::Verbs) => {
-                Ok(wire::verbs_reply(&verbs::Device::open(name)?.query()?))
-            }
-            Request::Device(name, query) => self.ask_device(name, query),
-            Request::Interface(name, query) => self.ask_interface(name, query),
+/// No descriptor outlives the call, so nothing is kept from being removed.
+pub fn ask(request: &Request) -> io::Result<Vec<u8>> {
+    match *request {
+        Request::Device(name, DeviceQuery::Verbs) => {
+            Ok(wire::verbs_reply(&verbs::Device::open(name)?.query()?))
         }
+        Request::Device(name, query) => ask_device(name, query),
+        Request::Interface(name, query) => ask_interface(name, query),
     }
 }
 
-impl Kernel {
-    /// Opening an RDMA socket loads `ib_core`, so ask only about a device that sysfs lists.
-    fn ask_device(&mut self, name: &str, query: DeviceQuery) -> io::Result<Vec<u8>> {
-        let send = |index| exchange(Some(RDMA), &wire::rdma::query(index, query).ok_or(Errno::OPNOTSUPP)?);
-        if let Some((_, index)) = self.device.as_ref().filter(|(known, _)| known == name) {
-            // An index dies with its device, which the kernel reports as EINVAL, and follows a rename.
-            match send(*index) {
-                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
-                Ok(reply) if wire::rdma::subject(&reply).is_some_and(|other| other != name) => {}
-                outcome => return outcome,
-            }
+/// Opening an RDMA socket loads `ib_core`, so ask only about a device that sysfs lists.
+fn ask_device(name: &str, query: DeviceQuery) -> io::Result<Vec<u8>> {
+    let send = |index| exchange(Some(RDMA), &wire::rdma::query(index, query).ok_or(Errno::OPNOTSUPP)?);
+    let known = || DEVICES.lock().unwrap().get(name).copied();
+    if let Some(index) = known() {
+        // An index dies with its device, which the kernel reports as EINVAL, and follows a rename.
+        match send(index) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
+            Ok(reply) if wire::rdma::subject(&reply).is_some_and(|other| other != name) => {}
+            outcome => return outcome,
         }
-        let devices = wire::rdma::devices(&exchange(Some(RDMA), &wire::rdma::devices_query())?)?;
-        let index = *devices.get(name).ok_or(Errno::NODEV)?;
-        self.device = Some((name.to_owned(), index));
-        send(index)
     }
+    let devices = wire::rdma::devices(&exchange(Some(RDMA), &wire::rdma::devices_query())?)?;
+    *DEVICES.lock().unwrap() = devices;
+    send(known().ok_or(Errno::NODEV)?)
+}
 
-    fn ask_interface(&mut self, name: &str, query: InterfaceQuery) -> io::Result<Vec<u8>> {
-        match query {
-            InterfaceQuery::Link => exchange(None, &wire::link::link_query(ethtool::index(name)?)),
-            InterfaceQuery::Addresses => exchange(None, &wire::link::addresses_query(ethtool::index(name)?)),
-            InterfaceQuery::Dcb => exchange(None, &wire::dcb::query(name)),
-            InterfaceQuery::Statistics => ethtool::statistics(name),
-            _ => {
-                let family = match self.ethtool_family {
-                    Some(family) => family,
-                    None => wire::ethtool::family(&exchange(Some(GENERIC), &wire::ethtool::family_query())?)?,
-                };
-                self.ethtool_family = Some(family);
-                exchange(Some(GENERIC), &wire::ethtool::query(family, name, query).ok_or(Errno::OPNOTSUPP)?)
-            }
-        }
+fn ask_interface(name: &str, query: InterfaceQuery) -> io::Result<Vec<u8>> {
+    match query {
+        InterfaceQuery::Link => exchange(None, &wire::link::link_query(ethtool::index(name)?)),
+        InterfaceQuery::Addresses => exchange(None, &wire::link::addresses_query(ethtool::index(name)?)),
+        InterfaceQuery::Dcb => exchange(None, &wire::dcb::query(name)),
+        InterfaceQuery::Statistics => ethtool::statistics(name),
+        _ => exchange(
+            Some(GENERIC),
+            &wire::ethtool::query(ethtool_family()?, name, query).ok_or(Errno::OPNOTSUPP)?,
+        ),
     }
+}
+
+fn ethtool_family() -> io::Result<u16> {
+    if let Some(family) = ETHTOOL_FAMILY.get() {
+        return Ok(*family);
+    }
+    let family = wire::ethtool::family(&exchange(Some(GENERIC), &wire::ethtool::family_query())?)?;
+    Ok(*ETHTOOL_FAMILY.get_or_init(|| family))
 }

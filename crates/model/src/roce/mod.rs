@@ -15,6 +15,7 @@ pub use paths::{Meter, Paths};
 pub use rdma::{AsyncEvent, Listener, Owner, QueuePair, QueuePairs, Resources, Verbs, VerbsPort};
 pub use transceiver::{Limits, Measure, Quantity, Transceiver};
 
+use crate::declared::DeclaredCeph;
 use crate::{Reading, Sample};
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,7 @@ pub struct Sources {
     pub devices: BTreeMap<String, DeviceSources>,
     /// By the name of the interface.
     pub interfaces: BTreeMap<String, InterfaceSources>,
+    pub ceph: Sample<DeclaredCeph>,
 }
 
 #[derive(Clone, Debug, Default)]

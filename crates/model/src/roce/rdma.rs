@@ -42,6 +42,13 @@ pub struct Listener {
     pub owner: Owner,
 }
 
+impl Listener {
+    /// The NFS client's half of `rpcrdma` never listens.
+    pub fn is_nfsd(&self) -> bool {
+        matches!(&self.owner, Owner::Module(name) if name == "rpcrdma" || name == "svcrdma")
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verbs {
     /// The most that the device can have, under the names of [`Resources`].

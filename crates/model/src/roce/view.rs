@@ -1,6 +1,8 @@
 //! Joins between a port and what netlink, verbs and ethtool say of it.
 
-use super::{DeviceSources, InterfaceSources, Link, Paths, Settings, Statistics, Transceiver, VerbsPort};
+use super::{
+    DeviceSources, InterfaceSources, Link, Listener, Paths, Settings, Statistics, Transceiver, VerbsPort,
+};
 use crate::view::PortView;
 use crate::{Reading, Sample, Snapshot};
 
@@ -34,6 +36,34 @@ impl Snapshot {
             let port = verbs.ports.get(&view.port.number).copied();
             port.map_or(Reading::absent("verbs give no MTU for this port"), Reading::Present)
         })
+    }
+
+    /// Whether nfsd really listens on some RDMA device. `portlist` can name RDMA when it does not.
+    pub fn nfsd_listens(&self) -> Reading<bool> {
+        if self.devices.is_empty() && self.excluded.is_empty() {
+            return self.listing.clone().map(|()| false);
+        }
+        let mut verdict = Reading::absent("no RDMA device is watched");
+        for device in &self.devices {
+            let listeners = device
+                .adapter
+                .read()
+                .and_then(|_| self.of_device(&device.name, |sources| &sources.listeners));
+            // Before Linux 5.5 a container sees nothing that the kernel owns, not even ib_core's queue pair.
+            let pairs = self.of_device(&device.name, |sources| &sources.queue_pairs).ok();
+            let blind = pairs.is_some_and(|pairs| pairs.owners.keys().all(|(kind, _)| *kind != "module"))
+                && self.ports_of(device).any(|view| view.is_infiniband() || view.is_roce());
+            match listeners.map(|found| found.iter().any(Listener::is_nfsd)) {
+                Reading::Present(true) => return Reading::Present(true),
+                Reading::Present(false) if blind && verdict.is_absent() => {
+                    verdict =
+                        Reading::absent("the kernel's listeners are hidden: use the host's PID namespace");
+                }
+                other if other.is_failed() || verdict.is_absent() => verdict = other,
+                _ => {}
+            }
+        }
+        verdict
     }
 
     /// RDMA and the kernel's stack, each without the other.
