@@ -26,9 +26,11 @@ fn candidates(address: &str) -> io::Result<Vec<SocketAddr>> {
         Some(("", port)) => {
             Ok(vec![(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()])
         }
-        Some(_) => {
+        Some((host, port)) => {
+            // Go allows brackets around any host, and manifests use that for an address of either family.
+            let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
             // Like Go, prefer a name's IPv4 address.
-            let mut found: Vec<_> = address.to_socket_addrs()?.collect();
+            let mut found: Vec<_> = (host, port).to_socket_addrs()?.collect();
             found.sort_by_key(SocketAddr::is_ipv6);
             Ok(found)
         }
@@ -58,6 +60,12 @@ mod tests {
     fn a_bare_port_is_both_families_and_else_ipv4() {
         let found: Vec<_> = candidates(":19849").unwrap().iter().map(ToString::to_string).collect();
         assert_eq!(found, ["[::]:19849", "0.0.0.0:19849"]);
+    }
+
+    #[test]
+    fn either_family_may_be_in_brackets() {
+        assert_eq!(candidates("[127.0.0.1]:1").unwrap(), [(Ipv4Addr::LOCALHOST, 1).into()]);
+        assert_eq!(candidates("[::1]:1").unwrap(), [(Ipv6Addr::LOCALHOST, 1).into()]);
     }
 
     #[test]
