@@ -32,7 +32,7 @@ pub const FAULTS: [Fault; 7] = [WRONG_MODE, DOWNTRAINED, FALLBACK, PULLED, STALL
 
 impl Fault {
     /// The time in this state so far.
-    fn spent(self, seconds: f64) -> f64 {
+    pub(crate) fn spent(self, seconds: f64) -> f64 {
         let (cycle, length) = (CYCLE.as_secs_f64(), (self.end - self.start) as f64);
         (seconds / cycle).floor() * length + (seconds % cycle - self.start as f64).clamp(0.0, length)
     }
