@@ -9,6 +9,15 @@ use crate::{Adapter, Host, Mount, State, link, roce};
 /// The faults repeat with this period.
 pub const CYCLE: Duration = Duration::from_secs(300);
 
+/// The configuration that goes with it. In the default windows of an hour these faults would never clear.
+pub const DEMO_CONFIG: &str = "\
+[checks.port_error_rate]
+window = \"1m\"
+
+[checks.port_flapping]
+window = \"2m\"
+";
+
 /// A fault of the demonstration, and the finding that it must give.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault {
@@ -81,7 +90,7 @@ pub fn demo_host(elapsed: Duration) -> Host {
 /// Symbol errors rise, and then the link retrains on one lane.
 fn failing_cable(host: &mut Host, now: f64) {
     let busy = now - 0.8 * DEGRADED.spent(now);
-    let errors = 3 + (2.0 * SYMBOL_ERRORS.spent(now)) as u64;
+    let errors = 3 + SYMBOL_ERRORS.spent(now) as u64;
     let port = host.port(1);
     port.carried(flow(122.0, busy), flow(127.0, busy)).set("symbol_error", errors.min(u16::MAX.into()));
     if DEGRADED.is_on(now) {

@@ -27,7 +27,7 @@ pub mod roce;
 mod sysfs;
 
 pub use adapter::{Adapter, Chip};
-pub use demo::{CYCLE, FAULTS, Fault, demo, demo_host};
+pub use demo::{CYCLE, DEMO_CONFIG, FAULTS, Fault, demo, demo_host};
 pub use folder::write_tree;
 pub use host::{Host, Module};
 pub use interface::Interface;
