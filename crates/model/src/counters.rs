@@ -164,42 +164,67 @@ pub enum Role {
 impl Role {
     /// Left out on purpose: flushes (ordinary teardown), receiver-not-ready retries (a slow application)
     /// and the responder's view of losses that the requester already counts.
+    pub const NAMES: [(Self, &[&str]); 13] = [
+        (Self::SymbolErrors, &["symbol_error"]),
+        (Self::ReceiveErrors, &["port_rcv_errors"]),
+        (Self::LinkRecoveries, &["link_error_recovery"]),
+        (Self::IntegrityErrors, &["local_link_integrity_errors", "excessive_buffer_overrun_errors"]),
+        (Self::CrcErrors, &["rx_icrc_encapsulated"]),
+        (Self::LinkLosses, &["link_downed"]),
+        (Self::TransmitWaits, &["port_xmit_wait"]),
+        (Self::TransmitDiscards, &["port_xmit_discards"]),
+        // mlx5, mlx4, bnxt_re, irdma, rxe and ionic, in that order.
+        (
+            Self::Retransmissions,
+            &[
+                "local_ack_timeout_err",
+                "packet_seq_err",
+                "implied_nak_seq_err",
+                "roce_adp_retrans",
+                "sq_num_oos",
+                "sq_num_to",
+                "to_retransmits",
+                "seq_err_naks_rcvd",
+                "tcpRetransSegs",
+                "completer_retry_err",
+                "req_rx_pkt_seq_err",
+                "req_rx_impl_nak_seq_err",
+            ],
+        ),
+        (
+            Self::RetriesExhausted,
+            &[
+                "req_transport_retries_exceeded",
+                "sq_num_tree",
+                "max_retry_exceeded",
+                "retry_exceeded_err",
+                "req_tx_retry_excd_err",
+            ],
+        ),
+        (
+            Self::EcnMarks,
+            &["np_ecn_marked_roce_packets", "rx_ecn_marked_pkts", "RxECNMrkd", "rx_rdma_ecn_pkts"],
+        ),
+        (Self::CnpsSent, &["np_cnp_sent", "tx_cnp_pkts", "cnpSent", "tx_rdma_cnp_pkts"]),
+        (
+            Self::CnpsReceived,
+            &[
+                "rp_cnp_handled",
+                "rp_cnp_ignored",
+                "rx_cnp_pkts",
+                "cnpHandled",
+                "cnpIgnored",
+                "rx_rdma_cnp_pkts",
+            ],
+        ),
+    ];
+
     pub fn of(name: &str) -> Option<Self> {
-        Some(match name {
-            "symbol_error" => Self::SymbolErrors,
-            "port_rcv_errors" => Self::ReceiveErrors,
-            "link_error_recovery" => Self::LinkRecoveries,
-            "local_link_integrity_errors" | "excessive_buffer_overrun_errors" => Self::IntegrityErrors,
-            "rx_icrc_encapsulated" => Self::CrcErrors,
-            "link_downed" => Self::LinkLosses,
-            "port_xmit_wait" => Self::TransmitWaits,
-            "port_xmit_discards" => Self::TransmitDiscards,
-            // mlx5, mlx4, bnxt_re, irdma, rxe and ionic, in that order.
-            "local_ack_timeout_err"
-            | "packet_seq_err"
-            | "implied_nak_seq_err"
-            | "roce_adp_retrans"
-            | "sq_num_oos"
-            | "sq_num_to"
-            | "to_retransmits"
-            | "seq_err_naks_rcvd"
-            | "tcpRetransSegs"
-            | "completer_retry_err"
-            | "req_rx_pkt_seq_err"
-            | "req_rx_impl_nak_seq_err" => Self::Retransmissions,
-            "req_transport_retries_exceeded"
-            | "sq_num_tree"
-            | "max_retry_exceeded"
-            | "retry_exceeded_err"
-            | "req_tx_retry_excd_err" => Self::RetriesExhausted,
-            "np_ecn_marked_roce_packets" | "rx_ecn_marked_pkts" | "RxECNMrkd" | "rx_rdma_ecn_pkts" => {
-                Self::EcnMarks
-            }
-            "np_cnp_sent" | "tx_cnp_pkts" | "cnpSent" | "tx_rdma_cnp_pkts" => Self::CnpsSent,
-            "rp_cnp_handled" | "rp_cnp_ignored" | "rx_cnp_pkts" | "cnpHandled" | "cnpIgnored"
-            | "rx_rdma_cnp_pkts" => Self::CnpsReceived,
-            _ => return None,
-        })
+        Self::NAMES.iter().find(|(_, names)| names.contains(&name)).map(|(role, _)| *role)
+    }
+
+    pub fn names(self) -> &'static [&'static str] {
+        Self::NAMES.iter().find(|(role, _)| *role == self).map_or(&[], |(_, names)| names)
     }
 }
 

@@ -77,6 +77,8 @@ impl Driver {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
     pub guid: Option<Guid>,
+    /// Shared by the functions of one card, even if it spans two slots.
+    pub system_guid: Option<Guid>,
     pub node_type: Option<String>,
     pub description: Option<String>,
     pub firmware: Reading<String>,

@@ -194,11 +194,18 @@ pub struct BareFunction {
     pub driver: Option<String>,
     /// One of its interfaces is in a bond, whose RDMA device sits on the first member's function.
     pub bonded: bool,
+    /// It has a device after all, which belongs to another network namespace.
+    pub lent: bool,
 }
 
 impl BareFunction {
+    /// Whether a virtual machine or a container has it.
     pub fn passed_to_guest(&self) -> bool {
-        self.driver.as_deref().is_some_and(|driver| driver.contains("vfio") || driver.starts_with("pci"))
+        self.lent
+            || self
+                .driver
+                .as_deref()
+                .is_some_and(|driver| driver.contains("vfio") || driver.starts_with("pci"))
     }
 }
 

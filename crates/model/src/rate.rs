@@ -39,11 +39,11 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// Reads `100 Gb/sec (4X EDR)`. Early 4.x kernels leave out the name for SDR.
+    /// Reads `100 Gb/sec (4X EDR)`, and our own form of it. Early 4.x kernels leave out the name for SDR.
     pub fn parse(text: &str) -> Option<Self> {
-        let (number, detail) = text.split_once("Gb/sec")?;
+        let (number, detail) = text.split_once("Gb/s")?;
         let gbps = number.trim().parse().ok().filter(|gbps| (0.0..1e6).contains(gbps))?;
-        let mut words = detail.trim().trim_matches(['(', ')']).split_whitespace();
+        let mut words = detail.trim_start_matches("ec").trim().trim_matches(['(', ')']).split_whitespace();
         let lanes = words.next().and_then(|word| word.strip_suffix('X')?.parse().ok());
         let generation = match words.next() {
             Some(word) => GENERATIONS.into_iter().find(|name| *name == word),

@@ -132,10 +132,20 @@ impl Snapshot {
         view.port.interface.as_deref().into_iter().chain(ipoib.map(|(name, _)| name.as_str()))
     }
 
+    /// The addresses that someone gave an interface. Link-local ones come by themselves.
+    pub fn addresses_on(&self, interface: &str) -> impl Iterator<Item = IpAddr> + use<'_> {
+        let addresses = self.link(interface).ok().into_iter().flat_map(|link| link.addresses.iter().copied());
+        addresses.filter(|address| match address {
+            IpAddr::V4(address) => !address.is_link_local(),
+            IpAddr::V6(address) => !address.is_unicast_link_local(),
+        })
+    }
+
     /// The IP addresses that reach the network through a port.
     pub fn addresses_of(&self, view: PortView<'_>) -> Vec<IpAddr> {
         let gids = view.port.gids.get().filter(|_| view.is_roce()).into_iter().flatten();
         let mut addresses: Vec<_> = gids.filter_map(|gid| gid.address()).collect();
+        addresses.extend(self.interfaces_of(view).flat_map(|name| self.addresses_on(name)));
         addresses.sort();
         addresses.dedup();
         addresses

@@ -50,8 +50,8 @@ impl Host {
     /// The running host, which a container may have mounted elsewhere.
     pub fn live(root: PathBuf, sys: PathBuf, proc: PathBuf) -> Self {
         let kernel = rustix::fs::statfs(&sys).is_ok_and(|fs| fs.f_type == SYSFS_MAGIC);
-        // The other half is for HTTP clients and for reads in flight.
-        let spare = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(8192) / 2;
+        // The rest is for HTTP clients and for reads in flight.
+        let spare = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(256).min(4096);
         let spare_descriptors = AtomicUsize::new(spare as usize);
         Self { caches: true, kernel, spare_descriptors, ..Self::new(Backend::Disk { root, sys, proc }) }
     }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use fabricwatch_model::tree::Node;
 use fabricwatch_model::{Reading, text};
+use fabricwatch_wire::REPLIES;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
@@ -20,8 +21,6 @@ use super::{Host, too_large};
 /// A sysfs attribute is at most a page.
 const ATTRIBUTE_LIMIT: usize = 4096;
 const REPLY_LIMIT: usize = 64 << 20;
-/// Where a tree keeps the kernel's answers to netlink, ioctls and verbs.
-const REPLIES: &str = "/fabricwatch/replies";
 
 pub struct Reader {
     host: Arc<Host>,

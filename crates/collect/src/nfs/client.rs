@@ -92,14 +92,16 @@ impl ClientReader {
     }
 }
 
-/// In a container the host's mounts appear below the folder where its root is mounted.
+/// In a container the host's mounts appear below the folder where its root is mounted. The rest are our own.
 fn as_the_host_sees(table: &mut Table, prefix: &str) {
-    let mountpoints = table.mounts.iter_mut().map(|(mount, _)| &mut mount.mountpoint);
-    for mountpoint in mountpoints.chain(&mut table.automounts) {
-        match mountpoint.strip_prefix(prefix) {
+    let strip = |mountpoint: &mut String| {
+        match mountpoint.strip_prefix(prefix.trim_end_matches('/')) {
             Some("") => *mountpoint = "/".into(),
             Some(rest) if rest.starts_with('/') => *mountpoint = rest.into(),
-            _ => {}
+            _ => return false,
         }
-    }
+        true
+    };
+    table.mounts.retain_mut(|(mount, _)| strip(&mut mount.mountpoint));
+    table.automounts.retain_mut(strip);
 }

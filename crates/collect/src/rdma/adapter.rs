@@ -55,6 +55,7 @@ fn identity(reader: &mut Reader, site: &Site) -> Identity {
     let dir = &site.dir;
     Identity {
         guid: reader.parse(dir, "node_guid", Guid::parse).ok(),
+        system_guid: reader.parse(dir, "sys_image_guid", Guid::parse).ok(),
         node_type: reader.parse(dir, "node_type", |text| Some(text.rsplit(": ").next()?.to_owned())).ok(),
         description: reader.text(dir, "node_desc").ok(),
         firmware: reader.text(dir, "fw_ver"),

@@ -36,15 +36,13 @@ fn examine(reader: &mut Reader, address: String) -> Option<(BareFunction, String
         0x0200 => false,
         _ => return None,
     };
-    // A device that belongs to another network namespace leaves its class directory behind.
     let has = |reader: &mut Reader, name: &str| reader.exists(&format!("{dir}/{name}"));
-    if has(reader, "physfn")
-        || has(reader, "infiniband") && reader.host().is_kernel()
-        || manages_nvswitch(reader, &dir)
-    {
+    if has(reader, "physfn") || manages_nvswitch(reader, &dir) {
         return None;
     }
     let interfaces = reader.list(&format!("{dir}/net")).ok().unwrap_or_default();
     let bonded = interfaces.iter().any(|name| has(reader, &format!("net/{name}/bonding_slave")));
-    Some((BareFunction { address, infiniband, driver: reader.link_name(&dir, "driver"), bonded }, dir))
+    // A device that belongs to another network namespace leaves its class directory behind.
+    let lent = reader.host().is_kernel() && has(reader, "infiniband");
+    Some((BareFunction { address, infiniband, driver: reader.link_name(&dir, "driver"), bonded, lent }, dir))
 }

@@ -1,0 +1,90 @@
+//! What a check declares about itself. Alerts, `explain` and the manual are generated from this.
+
+use std::fmt::{self, Write};
+use std::time::Duration;
+
+use fabricwatch_model::Status;
+
+use crate::context::Context;
+use crate::history::History;
+use crate::verdicts::Verdicts;
+
+pub struct Check {
+    pub id: &'static str,
+    pub title: &'static str,
+    /// The worst status that it can give.
+    pub severity: Status,
+    /// How long a fault must last before the daemon reports it.
+    pub hold: Duration,
+    /// The checks whose faults, on the same port or device, explain this one's.
+    pub explained_by: &'static [&'static str],
+    pub settings: &'static [Setting],
+    pub runbook: Runbook,
+    /// Why it is skipped on a host where it finds no subject.
+    pub(crate) idle: &'static str,
+    /// Records the counters whose history `judge` needs. Such a check has a setting named `window`.
+    pub(crate) observe: Option<fn(&Context, &mut History)>,
+    pub(crate) judge: fn(&Context, &mut Verdicts),
+}
+
+/// Markdown, for someone who is new to RDMA and has just been woken.
+pub struct Runbook {
+    pub meaning: &'static str,
+    pub impact: &'static str,
+    /// Shell commands, with comments.
+    pub diagnose: &'static str,
+    pub fix: &'static str,
+}
+
+/// A key of `[checks.ID]`.
+pub struct Setting {
+    pub name: &'static str,
+    pub default: Value,
+    /// What it is, and why the default is what it is.
+    pub help: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    Number(f64),
+    Span(Duration),
+}
+
+impl Setting {
+    pub const fn number(name: &'static str, default: f64, help: &'static str) -> Self {
+        Self { name, default: Value::Number(default), help }
+    }
+
+    pub const fn minutes(name: &'static str, minutes: u64, help: &'static str) -> Self {
+        Self { name, default: Value::Span(Duration::from_secs(minutes * 60)), help }
+    }
+}
+
+/// As it is written in the configuration.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) if (1e-3..1e5).contains(number) => write!(f, "{number}"),
+            Self::Number(number) => write!(f, "{number:e}"),
+            Self::Span(span) => write!(f, "\"{}\"", humantime::format_duration(*span)),
+        }
+    }
+}
+
+impl Check {
+    /// The runbook in Markdown, without its heading.
+    pub fn manual(&self) -> String {
+        let Runbook { meaning, impact, diagnose, fix } = self.runbook;
+        let mut text = format!(
+            "## Meaning\n\n{meaning}\n\n## Impact\n\n{impact}\n\n## Diagnosis\n\n```sh\n{diagnose}\n```\n\n\
+             ## Fix\n\n{fix}\n\n## Settings\n\nUnder `[checks.{}]`, with their defaults:\n\n\
+             - `hold = {}`: how long the fault must last before the daemon reports it.\n",
+            self.id,
+            Value::Span(self.hold),
+        );
+        for Setting { name, default, help } in self.settings {
+            let _ = writeln!(text, "- `{name} = {default}`: {help}");
+        }
+        text
+    }
+}

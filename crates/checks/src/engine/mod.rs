@@ -1,0 +1,191 @@
+//! Runs the checks on each snapshot, and keeps what must last from one to the next.
+
+pub(crate) mod causes;
+mod debounce;
+mod summary;
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use fabricwatch_model::report::{Event, SCHEMA, Skipped};
+use fabricwatch_model::{Finding, Reading, Report, Snapshot, Status};
+
+use self::debounce::Debouncer;
+use crate::context::Context;
+use crate::history::History;
+use crate::memory::Losses;
+use crate::verdicts::Verdicts;
+use crate::{Check, Memory, Policy};
+
+const MAX_EVENTS: usize = 200;
+/// The poll period that the default holds are meant for. At a shorter one they shrink with it, to a tenth.
+const USUAL_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug)]
+pub enum Mode {
+    /// Each snapshot is judged by itself, with no history and no holds.
+    Once,
+    /// `live` is false for a tree, whose uptime says nothing about what is still to start.
+    Daemon { interval: Duration, live: bool },
+}
+
+pub struct Engine {
+    policy: Policy,
+    mode: Mode,
+    checks: Vec<&'static Check>,
+    memory: Memory,
+    losses: Losses,
+    histories: HashMap<&'static str, History>,
+    debouncer: Debouncer,
+    causes: causes::Causes,
+    timeline: VecDeque<Event>,
+    changes: Vec<Event>,
+}
+
+impl Engine {
+    pub fn new(policy: Policy, memory: Memory, mode: Mode) -> Self {
+        let (losses, histories, debouncer, causes, timeline, changes) = Default::default();
+        Self {
+            policy,
+            mode,
+            checks: crate::checks().collect(),
+            memory,
+            losses,
+            histories,
+            debouncer,
+            causes,
+            timeline,
+            changes,
+        }
+    }
+
+    /// Leaves out all other checks.
+    pub fn only(mut self, checks: &[&'static Check]) -> Self {
+        self.checks = checks.to_vec();
+        self
+    }
+
+    /// Faults that stand only because they cannot be judged end here: their expectation may be gone.
+    pub fn configure(&mut self, policy: Policy, mode: Mode) {
+        self.debouncer.release_unconfirmed(|finding| finding.fact("source") == Some("config"));
+        (self.policy, self.mode) = (policy, mode);
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// Every change of status in the last report, of which its timeline may hold only the end.
+    pub fn changes(&self) -> &[Event] {
+        &self.changes
+    }
+
+    /// Takes the state in `snapshot` as the remembered one. Returns the subjects that `subject` covers.
+    pub fn accept(&mut self, snapshot: &Snapshot, subject: Option<&str>) -> Vec<String> {
+        self.memory.observe(snapshot);
+        let mut matched = self.memory.accept(snapshot, subject);
+        let covered = |finding: &Finding| {
+            subject.is_none_or(|subject| {
+                finding.subject == subject || finding.device.as_deref() == Some(subject)
+            })
+        };
+        matched.extend(self.debouncer.release_unconfirmed(covered));
+        matched.sort();
+        matched.dedup();
+        matched
+    }
+
+    pub fn judge(&mut self, snapshot: &Snapshot) -> Report {
+        self.memory.observe(snapshot);
+        let flapping = |name| self.policy.span(&crate::links::FLAPPING, name).unwrap_or_default();
+        self.losses.observe(snapshot, &mut self.memory, flapping("window"), flapping("boot_grace"));
+
+        let (mut findings, mut skipped) = (Vec::new(), Vec::new());
+        self.changes.clear();
+        for check in self.checks.clone() {
+            let mut verdicts = self.run(check, snapshot);
+            if let Mode::Daemon { live, .. } = self.mode {
+                let hold = self.policy.span(check, "hold").unwrap_or(check.hold.mul_f64(self.pace()));
+                let timing = debounce::Timing { hold, pace: self.pace(), live };
+                self.debouncer.settle(
+                    check.id,
+                    &mut verdicts,
+                    timing,
+                    snapshot,
+                    &self.memory,
+                    &mut self.changes,
+                );
+            }
+            let skip = |(reason, subjects)| Skipped { check: check.id.into(), reason, subjects };
+            if verdicts.findings.is_empty() && verdicts.skipped.is_empty() {
+                skipped.push(skip((verdicts.blind.unwrap_or_else(|| check.idle.into()), Vec::new())));
+            }
+            skipped.extend(verdicts.skipped.into_iter().map(skip));
+            findings.append(&mut verdicts.findings);
+        }
+        self.causes.link(&mut findings, snapshot, self.pace());
+        crate::subnet::annotate(snapshot, &mut findings);
+        causes::order(&mut findings);
+
+        self.timeline.extend(self.changes.iter().cloned());
+        self.timeline.drain(..self.timeline.len().saturating_sub(MAX_EVENTS));
+        Report {
+            schema: SCHEMA,
+            status: findings.iter().map(|finding| finding.status).max().unwrap_or(Status::Unknown),
+            host: snapshot.host.clone(),
+            time: snapshot.time,
+            message: summary::message(snapshot),
+            findings,
+            skipped,
+            unavailable: summary::unavailable(snapshot),
+            events: self.timeline.iter().cloned().collect(),
+        }
+    }
+
+    fn pace(&self) -> f64 {
+        match self.mode {
+            Mode::Daemon { interval, .. } => interval.div_duration_f64(USUAL_INTERVAL).clamp(0.1, 1.0),
+            Mode::Once => 1.0,
+        }
+    }
+
+    fn run(&mut self, check: &'static Check, snapshot: &Snapshot) -> Verdicts {
+        let (policy, mut verdicts) = (&self.policy, Verdicts::new(check.id));
+        if !policy.checks.is_enabled(check.id) {
+            self.debouncer.forget(check.id, |_| true);
+            verdicts.blind = Some("turned off in the configuration".into());
+            return verdicts;
+        }
+        let mut context =
+            Context { snapshot, memory: &self.memory, expect: &policy.expect, history: None, policy, check };
+        if let Mode::Daemon { .. } = self.mode {
+            let history = self.histories.entry(check.id).or_default();
+            if let Some(observe) = check.observe {
+                history.advance(snapshot.now, policy.span(check, "window").unwrap_or_default());
+                observe(&context, history);
+            }
+            context.history = Some(history);
+        }
+        if catch_unwind(AssertUnwindSafe(|| (check.judge)(&context, &mut verdicts))).is_err() {
+            verdicts.need_all::<()>(
+                check.id,
+                Reading::failed("the check panicked, which is a bug; the log has the details"),
+            );
+        }
+
+        verdicts.findings.sort_by(|a, b| a.subject.cmp(&b.subject).then(b.status.cmp(&a.status)));
+        verdicts.findings.dedup_by(|later, first| later.subject == first.subject);
+        if !policy.ignore.is_empty() {
+            let ignored =
+                |finding: &Finding| policy.ignored(check.id, &finding.subject, finding.device.as_deref());
+            self.debouncer.forget(check.id, |finding| ignored(finding).is_some());
+            verdicts.findings.retain(|finding| {
+                ignored(finding)
+                    .map(|reason| verdicts.skipped.entry(reason).or_default().push(finding.subject.clone()))
+                    .is_none()
+            });
+        }
+        verdicts
+    }
+}

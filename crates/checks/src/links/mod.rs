@@ -1,0 +1,137 @@
+//! Adapters, their ports and their cables.
+
+mod device_fault;
+mod device_missing;
+mod firmware_mismatch;
+mod port_congested;
+mod port_counter_saturated;
+mod port_down;
+mod port_error_rate;
+mod port_flapping;
+mod port_no_subnet_manager;
+mod port_rate_degraded;
+mod rdma_transport_errors;
+
+use fabricwatch_model::Reading;
+use fabricwatch_model::counters::{Counters, Role};
+use fabricwatch_model::device::Identity;
+use fabricwatch_model::text::shell;
+use fabricwatch_model::view::PortView;
+
+pub use device_missing::CHECK as MISSING;
+pub use port_flapping::CHECK as FLAPPING;
+
+use crate::Check;
+use crate::context::Context;
+use crate::history::Rise;
+use crate::verdicts::{NEEDS_HISTORY, Verdicts};
+
+pub const CHECKS: &[&Check] = &[
+    &device_missing::CHECK,
+    &device_fault::CHECK,
+    &port_down::CHECK,
+    &port_no_subnet_manager::CHECK,
+    &port_rate_degraded::CHECK,
+    &port_flapping::CHECK,
+    &port_error_rate::CHECK,
+    &port_counter_saturated::CHECK,
+    &port_congested::CHECK,
+    &rdma_transport_errors::CHECK,
+    &firmware_mismatch::CHECK,
+];
+
+/// The faults that leave a port unusable, and so explain whatever fails behind it.
+pub const DEAD_PORT: &[&str] = &["device_missing", "device_fault", "port_down", "port_no_subnet_manager"];
+const NO_PORT: &str = "no RDMA port";
+
+/// Changes when a port's counters start afresh, or its name passes to another card.
+pub fn generation(view: PortView<'_>) -> u64 {
+    view.device.location.generation ^ view.adapter.identity.guid.map_or(0, |guid| guid.0)
+}
+
+/// What identical cards have in common.
+pub fn model(identity: &Identity) -> Option<&str> {
+    identity.board.as_deref().or(identity.model.as_deref())
+}
+
+/// The value that more than half of `group` reach, if `own` is below it.
+pub fn majority_above<T: Copy, K: Ord>(
+    own: T,
+    group: impl Iterator<Item = T>,
+    key: impl Fn(T) -> K,
+) -> Option<T> {
+    let mut group: Vec<_> = group.collect();
+    group.sort_by_key(|value| key(*value));
+    group.get(group.len().checked_sub(1)? / 2).copied().filter(|median| key(*median) > key(own))
+}
+
+/// The command that shows a port's own view of its link.
+fn inspect(view: PortView<'_>) -> String {
+    match &view.port.interface {
+        Some(interface) => format!("`ethtool {}`", shell(interface)),
+        None => format!("`ibstat {} {}`", shell(&view.device.name), view.port.number),
+    }
+}
+
+/// The command that makes a deliberate change the remembered state.
+pub fn accept(subject: &str) -> String {
+    format!("`fabricwatch accept {}`", shell(subject))
+}
+
+fn counter_sets(view: PortView<'_>) -> [&Reading<Counters>; 2] {
+    [&view.port.pma, &view.port.hw]
+}
+
+/// A port's counters of one role.
+fn counters(view: PortView<'_>, role: Role) -> impl Iterator<Item = (&'static str, u64)> {
+    let value = move |name| counter_sets(view).into_iter().find_map(|set| set.get()?.get(name));
+    role.names().iter().filter_map(move |name| Some((*name, value(name)?)))
+}
+
+/// The rise of each role. If none has one, the port is skipped or `unknown`.
+fn rises<const N: usize>(
+    cx: &Context,
+    out: &mut Verdicts,
+    view: PortView<'_>,
+    roles: [Role; N],
+) -> Option<[Option<Rise>; N]> {
+    if roles.iter().all(|role| counters(view, *role).next().is_none()) {
+        match unreadable(view, &roles) {
+            Some(reason) => _ = out.unknown(view, reason),
+            None => out.skip(view, "the driver has no such counters"),
+        }
+        return None;
+    }
+    let subject = view.subject();
+    let rises = roles.map(|role| cx.rise_of(&subject, role.names()));
+    if rises.iter().all(Option::is_none) {
+        out.skip(view, NEEDS_HISTORY);
+        return None;
+    }
+    Some(rises)
+}
+
+/// Why one of the port's counters of these roles cannot be read.
+fn unreadable<'a>(view: PortView<'a>, roles: &[Role]) -> Option<&'a str> {
+    counter_sets(view).into_iter().find_map(|set| match set {
+        Reading::Present(set) => {
+            let failed =
+                set.failed.iter().find(|(name, _)| roles.iter().any(|role| role.names().contains(&&**name)));
+            failed.map(|(_, reason)| &**reason)
+        }
+        Reading::Failed(reason) => Some(reason),
+        Reading::Absent(_) => None,
+    })
+}
+
+/// The verdict on counters that show no fault. A flat line is health only if the counter can move.
+fn calm(out: &mut Verdicts, view: PortView<'_>, roles: &[Role], summary: String) {
+    let mut saturated = view.port.pma.get().into_iter().flat_map(fabricwatch_model::counters::saturated);
+    if let Some(name) = saturated.find(|name| roles.iter().any(|role| role.names().contains(name))) {
+        out.skip(view, &format!("{name} is stuck at its maximum"));
+    } else if let Some(reason) = unreadable(view, roles) {
+        out.skip(view, reason);
+    } else {
+        out.ok(view, summary);
+    }
+}

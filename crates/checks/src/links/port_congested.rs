@@ -1,0 +1,85 @@
+use fabricwatch_model::counters::Role::{self, TransmitDiscards, TransmitWaits};
+
+use crate::prelude::*;
+
+pub const CHECK: Check = Check {
+    id: "port_congested",
+    title: "A port keeps waiting to send, or discards what it should send",
+    severity: Status::Warning,
+    hold: Duration::ZERO,
+    explained_by: &["port_down", "port_rate_degraded"],
+    settings: &[
+        Setting::minutes(
+            "window",
+            10,
+            "the time over which the rates are averaged. One poll can spend at most a tenth of its budget, so a burst is no fault.",
+        ),
+        Setting::number(
+            "waits_per_second",
+            1e6,
+            "ticks in which the port had data and no credit. A tick's length depends on the adapter. SckyzO's exporter uses this figure; NVSentinel's 10,000 is reached by any busy fabric.",
+        ),
+        Setting::number(
+            "discards_per_second",
+            1.0,
+            "packets dropped on the way out. A lossless fabric drops none; SckyzO's exporter uses this figure and NVSentinel 100.",
+        ),
+    ],
+    runbook: Runbook {
+        meaning: "For a sustained time the port had data to send and no credit from the switch, or it dropped packets that had \
+            waited too long.",
+        impact: "Throughput falls and latency rises, also for traffic that only shares a switch with the congested path.",
+        diagnose: "fabricwatch watch      # is this port simply full?\n\
+            fabricwatch sweep      # slow or narrow links further on\n\
+            ibqueryerrors --counters --data",
+        fix: "The cause is downstream: many senders to one receiver, a degraded link between switches, or a receiver with a slow \
+            PCIe link. Mend that, or spread the load. If the workload always fills the fabric, raise `waits_per_second`.",
+    },
+    idle: super::NO_PORT,
+    observe: Some(observe),
+    judge,
+};
+
+const ROLES: [Role; 2] = [TransmitWaits, TransmitDiscards];
+const POLLS_TO_SPEND: f64 = 10.0;
+
+fn budgets(cx: &Context) -> [f64; 2] {
+    ["waits_per_second", "discards_per_second"].map(|rate| cx.number(rate) * cx.span("window").as_secs_f64())
+}
+
+fn observe(cx: &Context, history: &mut History) {
+    let budgets = budgets(cx);
+    for view in cx.snapshot.ports().filter(PortView::is_physical) {
+        // A port without a link discards all that it is given.
+        let epoch = if view.port.is_active() { 0 } else { cx.snapshot.now.as_nanos() as u64 };
+        let mut recorder =
+            history.at(&view.subject(), view.device.adapter.at, super::generation(view).wrapping_add(epoch));
+        for (role, budget) in ROLES.into_iter().zip(budgets) {
+            super::counters(view, role)
+                .for_each(|(name, value)| recorder.record_capped(name, value, budget / POLLS_TO_SPEND));
+        }
+    }
+}
+
+fn judge(cx: &Context, out: &mut Verdicts) {
+    let budgets = budgets(cx);
+    for view in cx.physical_ports(out) {
+        let Some(rises) = super::rises(cx, out, view, ROLES) else { continue };
+        let spent = |index: usize| rises[index].filter(|rise| rise.sustained >= budgets[index] * 0.999);
+        let Some((rise, what)) =
+            spent(1).zip(Some("discarded packets")).or(spent(0).zip(Some("ticks of waiting for credit")))
+        else {
+            super::calm(out, view, &ROLES, "No sustained congestion".into());
+            continue;
+        };
+        let rate = (rise.count / rise.over.as_secs_f64()).round();
+        out.warning(
+            view,
+            format!("Port is congested: {rate} {what} a second over {}", text::span(rise.over)),
+        )
+        .with("per_second", rate)
+        .fix(
+            "Look downstream for many senders to one receiver, or for a degraded link: `fabricwatch sweep`.",
+        );
+    }
+}

@@ -1,0 +1,94 @@
+use fabricwatch_model::declared::Transport;
+use fabricwatch_model::nfs::Connection;
+
+use crate::prelude::*;
+
+pub const CHECK: Check = Check {
+    id: "nfs_transport_stalled",
+    title: "A mount cannot reach its server",
+    severity: Status::Critical,
+    hold: Duration::from_secs(30),
+    explained_by: &[
+        "device_missing",
+        "device_fault",
+        "port_down",
+        "port_no_subnet_manager",
+        "ipoib_link_down",
+        "nfsd_rdma_listener_missing",
+    ],
+    settings: &[],
+    runbook: Runbook {
+        meaning: "The mount's transport cannot connect, or it has requests out and gets no reply at all. This comes from \
+            `/sys/kernel/sunrpc`, because mountstats looks healthy all through an outage. A transport that closed while idle, and \
+            `nconnect` lanes that were never used, are no faults.",
+        impact: "Every process that touches the mount hangs until the server is back. An RDMA mount never falls back to TCP by itself.",
+        diagnose: "# Do not run ls or df on the mount: they will hang too.\n\
+            grep . /sys/kernel/sunrpc/xprt-switches/*/xprt-*/{dstaddr,xprt_state}\n\
+            ping -c1 SERVER\n\
+            cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
+        fix: "Mend the path first: this host's port, then the server's. If the server answers pings, its nfsd was probably restarted \
+            without RDMA; there, run `echo 'rdma 20049' > /proc/fs/nfsd/portlist`. Hard mounts then go on by themselves.",
+    },
+    idle: super::NO_MOUNT,
+    observe: Some(observe),
+    judge,
+};
+
+fn observe(cx: &Context, history: &mut History) {
+    for connection in cx.snapshot.nfs.get().into_iter().flat_map(|client| &client.connections) {
+        let mut recorder = history.at(&connection.key(), cx.snapshot.nfs.at, connection.lanes.len() as u64);
+        recorder.record("sends", connection.total(|lane| Some(lane.sends)).unwrap_or_default());
+        recorder.record("receives", connection.total(|lane| Some(lane.receives)).unwrap_or_default());
+    }
+}
+
+fn judge(cx: &Context, out: &mut Verdicts) {
+    let Some(client) = super::client(cx, out) else { return };
+    for (subject, mount) in super::subjects(cx, client) {
+        let Some(connection) = out.need(&subject, super::connection(client, mount)) else { continue };
+        let Some(trouble) = out.need(&subject, trouble(cx, connection)) else { continue };
+        let Some(trouble) = trouble else {
+            out.ok(subject, "Its server answers, or nothing is asked of it");
+            continue;
+        };
+        let (server, transport) = (&connection.server, super::name(connection.transport));
+        let listener = match connection.transport {
+            Transport::Rdma => "`cat /proc/fs/nfsd/portlist` on the server must list rdma",
+            _ => "nfsd must be running on the server",
+        };
+        let finding =
+            out.critical(subject, format!("Mount is stalled: it {trouble} {server} over {transport}"));
+        super::about(finding, connection).fix(format!(
+            "Check the path with `ping -c1 {}`; {listener}. Do not touch the mount: it will hang.",
+            shell(server)
+        ));
+        if let Some(queued) = connection.live.get().and_then(|live| live.queued) {
+            finding.with("requests_waiting", queued);
+        }
+    }
+}
+
+/// What is wrong at this moment. The hold decides whether it has lasted.
+fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str>> {
+    const SILENT: &str = "gets no replies from";
+    let key = connection.key();
+    let history = cx.rise(&key, "sends").zip(cx.rise(&key, "receives"));
+    let replied = history.map(|(_, receives)| receives.last == Some(cx.snapshot.nfs.at));
+    match (connection.live.value(), history) {
+        (Some(live), _) => {
+            let waiting = live.queued.is_some_and(|queued| queued > 0);
+            if live.connecting > 0 || waiting && live.connected == 0 {
+                Reading::Present(Some(if live.connected > 0 {
+                    "has a lane that cannot connect to"
+                } else {
+                    "cannot connect to"
+                }))
+            } else {
+                Reading::Present((waiting && replied == Some(false)).then_some(SILENT))
+            }
+        }
+        // Sends less receives stays above 0 for good after an outage, so only the order of the last rises tells.
+        (None, Some((sends, receives))) => Reading::Present((sends.last > receives.last).then_some(SILENT)),
+        (None, None) => Reading::absent(NEEDS_HISTORY),
+    }
+}

@@ -1,0 +1,117 @@
+//! The `[[expect.*]]` tables. Where several entries match, the last one that sets a key counts.
+
+use fabricwatch_model::declared::{IpoibMode, Transport};
+use fabricwatch_model::pcie::Speed;
+use fabricwatch_model::rate::Mbps;
+use fabricwatch_model::view::PortView;
+use serde::Deserialize;
+
+use super::values::{self, Glob};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Expect {
+    pub device: Vec<ExpectDevice>,
+    pub port: Vec<ExpectPort>,
+    pub pcie: Vec<ExpectPcie>,
+    pub ipoib: Vec<ExpectIpoib>,
+    pub nfs: Vec<ExpectNfs>,
+    pub nfsd: Vec<ExpectNfsd>,
+    pub roce: Vec<crate::roce::Expect>,
+    pub link: Vec<crate::subnet::Expect>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectDevice {
+    pub device: Glob,
+    /// At least this many must match. Virtual functions do not count.
+    pub count: Option<usize>,
+    pub firmware: Option<Glob>,
+    pub driver_version: Option<Glob>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectPort {
+    pub device: Glob,
+    /// Every port, if it is left out.
+    pub port: Option<u32>,
+    #[serde(default = "yes")]
+    pub up: bool,
+    #[serde(default, deserialize_with = "values::rate")]
+    pub rate_gbps: Option<Mbps>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectPcie {
+    /// The RDMA device's name or its PCI address.
+    pub device: Glob,
+    #[serde(default, deserialize_with = "values::pcie_speed")]
+    pub speed_gts: Option<Speed>,
+    #[serde(default, deserialize_with = "values::pcie_width")]
+    pub width: Option<u8>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectIpoib {
+    pub interface: Glob,
+    #[serde(default, deserialize_with = "values::word")]
+    pub mode: Option<IpoibMode>,
+    pub mtu: Option<u32>,
+    pub up: Option<bool>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectNfs {
+    pub mountpoint: Glob,
+    #[serde(default, deserialize_with = "values::word")]
+    pub transport: Option<Transport>,
+    /// False for a mount that comes and goes.
+    pub mounted: Option<bool>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectNfsd {
+    pub rdma: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// A key's value in the last entry that matches and sets it.
+pub fn latest<'a, E, T>(
+    entries: &'a [E],
+    matches: impl Fn(&E) -> bool,
+    key: impl Fn(&'a E) -> Option<T>,
+) -> Option<T> {
+    entries.iter().rev().filter(|entry| matches(entry)).find_map(key)
+}
+
+impl Expect {
+    pub fn of_port<T>(&self, view: PortView<'_>, key: impl Fn(&ExpectPort) -> Option<T>) -> Option<T> {
+        // A pattern is meant for the host's own ports. A virtual function has to be named.
+        let named = |entry: &ExpectPort| match view.is_physical() {
+            true => entry.device.matches(&view.device.name),
+            false => entry.device.as_str() == view.device.name,
+        };
+        latest(
+            &self.port,
+            |entry| named(entry) && entry.port.is_none_or(|port| port == view.port.number),
+            key,
+        )
+    }
+
+    pub fn of_ipoib<T>(&self, interface: &str, key: impl Fn(&ExpectIpoib) -> Option<T>) -> Option<T> {
+        latest(&self.ipoib, |entry| entry.interface.matches(interface), key)
+    }
+
+    pub fn of_mount<T>(&self, mountpoint: &str, key: impl Fn(&ExpectNfs) -> Option<T>) -> Option<T> {
+        latest(&self.nfs, |entry| entry.mountpoint.matches(mountpoint), key)
+    }
+}

@@ -1,0 +1,59 @@
+//! The part of the configuration that says what is intended, and how strictly to judge.
+
+mod expect;
+mod tuning;
+pub mod values;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub use expect::{Expect, ExpectDevice, ExpectIpoib, ExpectNfs, ExpectNfsd, ExpectPcie, ExpectPort, latest};
+pub use tuning::Tunings;
+pub use values::Glob;
+
+use crate::{Check, Value};
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub expect: Expect,
+    pub checks: Tunings,
+    pub ignore: Vec<Ignore>,
+}
+
+/// Turns checks off for some subjects.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ignore {
+    /// Every check, if it is left out.
+    #[serde(default, deserialize_with = "values::check_pattern")]
+    pub check: Option<Glob>,
+    pub subject: Glob,
+    pub reason: Option<String>,
+}
+
+impl Policy {
+    pub(crate) fn setting(&self, check: &Check, name: &str) -> Option<Value> {
+        let default =
+            || check.settings.iter().find(|setting| setting.name == name).map(|setting| setting.default);
+        self.checks.value(check.id, name).or_else(default)
+    }
+
+    pub(crate) fn span(&self, check: &Check, name: &str) -> Option<Duration> {
+        match self.setting(check, name)? {
+            Value::Span(span) => Some(span),
+            Value::Number(_) => None,
+        }
+    }
+
+    /// Why a subject is not judged. A rule that names a device covers its ports, PCIe link and interfaces.
+    pub(crate) fn ignored(&self, check: &str, subject: &str, device: Option<&str>) -> Option<String> {
+        let rule = self.ignore.iter().find(|rule| {
+            rule.check.as_ref().is_none_or(|pattern| pattern.matches(check))
+                && (rule.subject.matches(subject)
+                    || device.is_some_and(|device| rule.subject.matches(device)))
+        })?;
+        let reason = rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        Some(format!("ignored in the configuration{reason}"))
+    }
+}

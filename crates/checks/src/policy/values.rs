@@ -1,0 +1,101 @@
+//! The kinds of value in the configuration. Each refuses what would silently do nothing.
+
+use std::fmt;
+use std::time::Duration;
+
+use fabricwatch_model::pcie::Speed;
+use fabricwatch_model::rate::Mbps;
+use serde::de::{DeserializeOwned, Error, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+
+/// A name, or a shell pattern with `*`, `?` and `[...]`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Glob(glob::Pattern);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // The kernel shows a mount point without its last slash.
+        let text = text.trim();
+        let text = text.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(text);
+        // Matching backtracks at each star.
+        if text.is_empty() || text.matches('*').count() > 8 {
+            return Err("expected a name, or a pattern with at most 8 stars".into());
+        }
+        glob::Pattern::new(text).map(Self).map_err(|error| format!("not a valid pattern: {}", error.msg))
+    }
+}
+
+impl Glob {
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(name) || self.as_str() == name
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A word such as `"rdma"`, in any letter case.
+pub fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(String::deserialize(input)?.trim().to_lowercase().into_deserializer()).map(Some)
+}
+
+/// `"30s"`, `"10m"`, `"1h 30m"`.
+pub fn span<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    let text = String::deserialize(input)
+        .map_err(|_| D::Error::custom("expected a duration in quotes, such as \"30s\""))?;
+    parse_span(&text).map_err(D::Error::custom)
+}
+
+pub fn parse_span(text: &str) -> Result<Duration, String> {
+    // To humantime a capital M is a month, which nobody means here.
+    match humantime::parse_duration(&text.trim().to_lowercase()) {
+        Ok(span) if span.as_secs() <= 366 * 86_400 => Ok(span),
+        Ok(_) => Err("longer than a year".into()),
+        Err(error) => Err(format!("not a duration such as 30s or 10m: {error}")),
+    }
+}
+
+pub fn rate<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Mbps>, D::Error> {
+    match f64::deserialize(input)? {
+        gbps @ 0.01..=12_800.0 => Ok(Some(Mbps::from_gbps(gbps))),
+        _ => Err(D::Error::custom("expected a rate in Gb/s, such as 200")),
+    }
+}
+
+pub fn pcie_speed<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Speed>, D::Error> {
+    let gts = f64::deserialize(input)?;
+    let speed = Speed::ALL.into_iter().find(|speed| speed.gts() == gts);
+    speed
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("expected GT/s, not a generation: 2.5, 5, 8, 16, 32 or 64"))
+}
+
+pub fn pcie_width<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u8>, D::Error> {
+    match u8::deserialize(input)? {
+        lanes @ (1 | 2 | 4 | 8 | 12 | 16 | 32) => Ok(Some(lanes)),
+        _ => Err(D::Error::custom("expected a number of lanes: 1, 2, 4, 8, 12, 16 or 32")),
+    }
+}
+
+pub fn check_pattern<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Glob>, D::Error> {
+    let pattern = Glob::deserialize(input)?;
+    if crate::checks().any(|check| pattern.matches(check.id)) {
+        Ok(Some(pattern))
+    } else {
+        Err(no_such_check(pattern))
+    }
+}
+
+pub fn no_such_check<E: Error>(id: impl fmt::Display) -> E {
+    E::custom(format!("no check is named `{id}`; `fabricwatch explain` lists them"))
+}
