@@ -1,9 +1,9 @@
-//! The manual's list of metrics.
+//! The manual's lists of metrics.
 
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use fabricwatch_export::{Kind, reference};
+use fabricwatch_export::{Directory, Kind, NODE_EXPORTER_COUNTERS, reference};
 
 fn code(labels: &[&str]) -> String {
     labels.iter().map(|label| format!("`{label}`")).collect::<Vec<_>>().join(", ")
@@ -24,6 +24,24 @@ fn the_reference_is_generated() {
         }
     }
     fabricwatch_testkit::assert_generated("docs/metrics.md", &page);
+}
+
+#[test]
+fn the_migration_table_is_generated() {
+    let mut page = include_str!("migration.md").to_owned();
+    for (directory, file, name) in NODE_EXPORTER_COUNTERS {
+        let ours = match (file.trim_end_matches("_64"), directory) {
+            ("port_xmit_data", _) => "`fabric_port_transmit_bytes_total`".to_owned(),
+            ("port_rcv_data", _) => "`fabric_port_receive_bytes_total`".to_owned(),
+            ("port_xmit_packets", _) => "`fabric_port_transmit_packets_total`".to_owned(),
+            ("port_rcv_packets", _) => "`fabric_port_receive_packets_total`".to_owned(),
+            (_, Directory::Pma) => format!("`fabric_port_pma_total{{counter=\"{file}\"}}`"),
+            (_, Directory::Hw) => format!("`fabric_port_hw_total{{counter=\"{file}\"}}`"),
+            (_, Directory::Legacy) => "None".to_owned(),
+        };
+        writeln!(page, "| `{}` | {ours} |", name.trim_start_matches("node_infiniband_")).unwrap();
+    }
+    fabricwatch_testkit::assert_generated("docs/migration.md", &page);
 }
 
 #[test]

@@ -1,0 +1,259 @@
+# Generated from the checks: run `FABRICWATCH_UPDATE=1 cargo test generated`.
+rule_files: [../rules/checks.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_missing", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_missing", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_missing", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_fault", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_fault", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="device_fault", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_down", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_down", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_down", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_no_subnet_manager", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_no_subnet_manager", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_no_subnet_manager", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_rate_degraded", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_rate_degraded", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_rate_degraded", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_flapping", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_flapping", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_flapping", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_congested", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_congested", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_congested", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="rdma_transport_errors", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="rdma_transport_errors", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="rdma_transport_errors", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="firmware_mismatch", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="firmware_mismatch", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="firmware_mismatch", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_link_downtrained", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_link_downtrained", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_link_downtrained", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_bandwidth_limited", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_bandwidth_limited", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_bandwidth_limited", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mode_mismatch", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mode_mismatch", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mode_mismatch", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mtu_mismatch", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mtu_mismatch", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_mtu_mismatch", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_unavailable", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_unavailable", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_unavailable", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_fallback", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_fallback", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_fallback", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_mount_missing", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_mount_missing", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_mount_missing", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_transport_stalled", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_transport_stalled", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_transport_stalled", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="unread"}', values: 3x2}
+    alert_rule_test:
+      - alertname: FabricDeviceMissing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: device_missing, subject: bad}
+            exp_annotations:
+              summary: "An adapter is gone, or has no RDMA device: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain device_missing`.
+              runbook_url: http://node7:19849/runbooks/device_missing
+      - alertname: FabricDeviceFault
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: device_fault, subject: bad}
+            exp_annotations:
+              summary: "The driver reports a firmware, thermal, cable or power fault: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain device_fault`.
+              runbook_url: http://node7:19849/runbooks/device_fault
+      - alertname: FabricPortDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: port_down, subject: bad}
+            exp_annotations:
+              summary: "A port that should have a link has none: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_down`.
+              runbook_url: http://node7:19849/runbooks/port_down
+      - alertname: FabricPortNoSubnetManager
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: port_no_subnet_manager, subject: bad}
+            exp_annotations:
+              summary: "An InfiniBand link is up, but no subnet manager has activated it: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_no_subnet_manager`.
+              runbook_url: http://node7:19849/runbooks/port_no_subnet_manager
+      - alertname: FabricPortRateDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: port_rate_degraded, subject: bad}
+            exp_annotations:
+              summary: "A port runs below the rate that it should have: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_rate_degraded`.
+              runbook_url: http://node7:19849/runbooks/port_rate_degraded
+      - alertname: FabricPortFlapping
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: port_flapping, subject: bad}
+            exp_annotations:
+              summary: "A link keeps going down and coming back: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_flapping`.
+              runbook_url: http://node7:19849/runbooks/port_flapping
+      - alertname: FabricPortErrorRate
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: port_error_rate, subject: bad}
+            exp_annotations:
+              summary: "A link is corrupting data: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_error_rate`.
+              runbook_url: http://node7:19849/runbooks/port_error_rate
+      - alertname: FabricPortCounterSaturated
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: port_counter_saturated, subject: bad}
+            exp_annotations:
+              summary: "An error counter is stuck at its maximum: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_counter_saturated`.
+              runbook_url: http://node7:19849/runbooks/port_counter_saturated
+      - alertname: FabricPortCongested
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: port_congested, subject: bad}
+            exp_annotations:
+              summary: "A port keeps waiting to send, or discards what it should send: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_congested`.
+              runbook_url: http://node7:19849/runbooks/port_congested
+      - alertname: FabricRdmaTransportErrors
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: rdma_transport_errors, subject: bad}
+            exp_annotations:
+              summary: "RDMA packets are being lost and sent again: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain rdma_transport_errors`.
+              runbook_url: http://node7:19849/runbooks/rdma_transport_errors
+      - alertname: FabricFirmwareMismatch
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: firmware_mismatch, subject: bad}
+            exp_annotations:
+              summary: "Firmware or driver is not the expected one, or differs between identical boards: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain firmware_mismatch`.
+              runbook_url: http://node7:19849/runbooks/firmware_mismatch
+      - alertname: FabricPcieLinkDowntrained
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: pcie_link_downtrained, subject: bad}
+            exp_annotations:
+              summary: "A PCIe link runs slower or narrower than it can: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain pcie_link_downtrained`.
+              runbook_url: http://node7:19849/runbooks/pcie_link_downtrained
+      - alertname: FabricPcieBandwidthLimited
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: pcie_bandwidth_limited, subject: bad}
+            exp_annotations:
+              summary: "The PCIe path is too slow for the port: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain pcie_bandwidth_limited`.
+              runbook_url: http://node7:19849/runbooks/pcie_bandwidth_limited
+      - alertname: FabricPcieErrors
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: pcie_errors, subject: bad}
+            exp_annotations:
+              summary: "PCIe errors are rising on the adapter's path: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain pcie_errors`.
+              runbook_url: http://node7:19849/runbooks/pcie_errors
+      - alertname: FabricIpoibLinkDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: ipoib_link_down, subject: bad}
+            exp_annotations:
+              summary: "An IPoIB interface has no carrier although its port is active: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ipoib_link_down`.
+              runbook_url: http://node7:19849/runbooks/ipoib_link_down
+      - alertname: FabricIpoibModeMismatch
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: ipoib_mode_mismatch, subject: bad}
+            exp_annotations:
+              summary: "An IPoIB interface is not in the declared mode: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ipoib_mode_mismatch`.
+              runbook_url: http://node7:19849/runbooks/ipoib_mode_mismatch
+      - alertname: FabricIpoibMtuMismatch
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: ipoib_mtu_mismatch, subject: bad}
+            exp_annotations:
+              summary: "An IPoIB interface has a smaller MTU than declared: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ipoib_mtu_mismatch`.
+              runbook_url: http://node7:19849/runbooks/ipoib_mtu_mismatch
+      - alertname: FabricNfsRdmaUnavailable
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: nfs_rdma_unavailable, subject: bad}
+            exp_annotations:
+              summary: "NFS over RDMA is wanted, but its kernel module cannot work: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_rdma_unavailable`.
+              runbook_url: http://node7:19849/runbooks/nfs_rdma_unavailable
+      - alertname: FabricNfsRdmaFallback
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: nfs_rdma_fallback, subject: bad}
+            exp_annotations:
+              summary: "A mount that asked for RDMA runs on TCP: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_rdma_fallback`.
+              runbook_url: http://node7:19849/runbooks/nfs_rdma_fallback
+      - alertname: FabricNfsMountMissing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: nfs_mount_missing, subject: bad}
+            exp_annotations:
+              summary: "A mount that asks for RDMA is not mounted: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_mount_missing`.
+              runbook_url: http://node7:19849/runbooks/nfs_mount_missing
+      - alertname: FabricNfsTransportStalled
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: nfs_transport_stalled, subject: bad}
+            exp_annotations:
+              summary: "A mount cannot reach its server: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_transport_stalled`.
+              runbook_url: http://node7:19849/runbooks/nfs_transport_stalled
+      - alertname: FabricNfsRdmaErrors
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: nfs_rdma_errors, subject: bad}
+            exp_annotations:
+              summary: "An RDMA mount keeps reconnecting, or gets bad replies: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_rdma_errors`.
+              runbook_url: http://node7:19849/runbooks/nfs_rdma_errors
+      - alertname: FabricNfsdRdmaListenerMissing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: nfsd_rdma_listener_missing, subject: bad}
+            exp_annotations:
+              summary: "The NFS server runs without its RDMA listener: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfsd_rdma_listener_missing`.
+              runbook_url: http://node7:19849/runbooks/nfsd_rdma_listener_missing

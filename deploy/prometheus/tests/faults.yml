@@ -1,0 +1,78 @@
+# How a finding becomes an alert. checks.yml fires each alert once.
+rule_files: [../rules/checks.yml]
+tests:
+  - name: the page states actual against expected, and a change in them is the same alert
+    interval: 1m
+    input_series:
+      - series: fabric_check_status{instance="node7", check="nfs_rdma_fallback", subject="/data"}
+        values: 2x4
+      - series: fabric_check_mismatch_info{instance="node7", check="nfs_rdma_fallback", subject="/data", actual="tcp", expected="rdma", source="file"}
+        values: 1x2 stale
+      - series: fabric_check_mismatch_info{instance="node7", check="nfs_rdma_fallback", subject="/data", actual="udp", expected="rdma", source="file"}
+        values: _ _ _ 1 1
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 3m
+        exp_samples:
+          - labels: ALERTS{alertname="FabricNfsRdmaFallback", alertstate="firing", severity="critical", scope="host", instance="node7", check="nfs_rdma_fallback", subject="/data"}
+            value: 1
+    alert_rule_test:
+      - alertname: FabricNfsRdmaFallback
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: node7, check: nfs_rdma_fallback, subject: /data}
+            exp_annotations:
+              summary: "A mount that asked for RDMA runs on TCP: /data on node7"
+              description: >-
+                Actual: tcp. Expected: rdma (source: file). Run `fabricwatch check` on the host for the evidence and the fix,
+                and `fabricwatch explain nfs_rdma_fallback`.
+              runbook_url: http://node7:19849/runbooks/nfs_rdma_fallback
+
+  - name: a warning of a check that can be critical does not page
+    interval: 1m
+    input_series:
+      - series: fabric_check_status{instance="a", check="port_down", subject="mlx5_0/1"}
+        values: 1x2
+    promql_expr_test:
+      - expr: count by (severity) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{severity="warning"}', value: 1}]
+
+  - name: an effect names its cause, ends with it while it recovers, and fires by itself if it does not
+    interval: 1m
+    input_series:
+      - series: fabric_check_status{instance="a", check="port_down", subject="mlx5_0/1"}
+        values: 2x2 0x5
+      - series: fabric_check_status{instance="a", check="nfs_transport_stalled", subject="/data"}
+        values: 2x8
+      - series: fabric_check_explained{instance="a", check="nfs_transport_stalled", subject="/data", cause="port_down", cause_subject="mlx5_0/1"}
+        values: 1x4 stale
+    promql_expr_test:
+      - expr: count by (check, cause) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - {labels: '{check="port_down"}', value: 1}
+          - {labels: '{check="nfs_transport_stalled", cause="port_down"}', value: 1}
+      - {expr: ALERTS, eval_time: 3m, exp_samples: []}
+      - expr: count by (check, cause) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{labels: '{check="nfs_transport_stalled"}', value: 1}]
+
+  - name: failed scrapes resolve nothing, and health does
+    interval: 1m
+    input_series:
+      - series: up{job="fabricwatch", instance="a"}
+        values: 1 1 0x19 1
+      - series: fabric_check_status{job="fabricwatch", instance="a", check="port_down", subject="mlx5_0/1"}
+        values: 2 2 stale _x19 0
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: [{labels: "{}", value: 1}]}
+      - {expr: ALERTS, eval_time: 22m, exp_samples: []}
+
+  - name: a fault shorter than a minute is quiet
+    interval: 1m
+    input_series:
+      - series: fabric_check_status{instance="a", check="port_down", subject="mlx5_0/1"}
+        values: 0 2 0 0
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[5m])', eval_time: 3m, exp_samples: []}

@@ -1,0 +1,232 @@
+# Host a is the odd one. The test with fifty real daemons is in tests/monitoring.
+rule_files: [../rules/fleet.yml]
+tests:
+  - name: a slow port and a slow slot
+    interval: 1m
+    input_series:
+      - {series: 'fabric_port_rate_bytes_per_second{instance="a", device="mlx5_0", port="1"}', values: 12.5e9x20}
+      - {series: 'fabric_port_info{instance="a", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="a", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_pcie_bandwidth_bytes_per_second{instance="a", device="mlx5_0"}', values: 2e9x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="b", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="b", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="b", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_pcie_bandwidth_bytes_per_second{instance="b", device="mlx5_0"}', values: 8e9x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="c", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="c", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="c", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_pcie_bandwidth_bytes_per_second{instance="c", device="mlx5_0"}', values: 8e9x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="d", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="d", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="d", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_pcie_bandwidth_bytes_per_second{instance="d", device="mlx5_0"}', values: 8e9x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="e", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="e", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="e", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_pcie_bandwidth_bytes_per_second{instance="e", device="mlx5_0"}', values: 8e9x20}
+    alert_rule_test:
+      - alertname: FabricPortSlowerThanPeers
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: port_rate_degraded, instance: a, device: mlx5_0, port: "1", board: B}
+            exp_annotations:
+              summary: mlx5_0/1 on a runs at 100Gb/s, slower than its peers
+              runbook_url: http://a:19849/runbooks/port_rate_degraded
+      - alertname: FabricPcieSlowerThanPeers
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: pcie_link_downtrained, instance: a, device: mlx5_0, board: B}
+            exp_annotations:
+              summary: The PCIe path of mlx5_0 on a carries 16Gb/s, less than its peers'
+              runbook_url: http://a:19849/runbooks/pcie_link_downtrained
+
+  - name: a storage port that is slower by design, and too few hosts to judge
+    interval: 1m
+    input_series:
+      - {series: 'fabric_port_rate_bytes_per_second{instance="a", device="mlx5_0", port="1"}', values: 12.5e9x20}
+      - {series: 'fabric_port_info{instance="a", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="a", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="b", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="b", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="b", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="c", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="c", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="c", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="d", device="mlx5_0", port="1"}', values: 25e9x20}
+      - {series: 'fabric_port_info{instance="d", device="mlx5_0", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="d", device="mlx5_0", board="B"}', values: 1x20}
+      - {series: 'fabric_port_rate_bytes_per_second{instance="e", device="mlx5_8", port="1"}', values: 12.5e9x20}
+      - {series: 'fabric_port_info{instance="e", device="mlx5_8", port="1", kind="physical"}', values: 1x20}
+      - {series: 'fabric_device_info{instance="e", device="mlx5_8", board="B"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
+
+  - name: odd firmware
+    interval: 1m
+    input_series:
+      - {series: 'fabric_device_info{instance="a", device="mlx5_0", kind="physical", board="B", firmware="20.31"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="b", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="c", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="d", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="e", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+    alert_rule_test:
+      - alertname: FabricOddFirmware
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: firmware_mismatch, instance: a, trait: firmware, subject: mlx5_0, peers: B, actual: "20.31", usual: "20.39"}
+            exp_annotations:
+              summary: mlx5_0 on a has firmware 20.31; its peers have 20.39
+              runbook_url: http://a:19849/runbooks/firmware_mismatch
+
+  - name: half way through an upgrade
+    interval: 1m
+    input_series:
+      - {series: 'fabric_device_info{instance="a", device="mlx5_0", kind="physical", board="B", firmware="20.31"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="b", device="mlx5_0", kind="physical", board="B", firmware="20.31"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="c", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="d", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+      - {series: 'fabric_device_info{instance="e", device="mlx5_0", kind="physical", board="B", firmware="20.39"}', values: 1x70}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[70m])', eval_time: 70m, exp_samples: []}
+
+  - name: an odd MTU
+    interval: 1m
+    input_series:
+      - {series: 'fabric_ipoib_info{instance="a", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="a", interface="ib0"}', values: 2044x20}
+      - {series: 'fabric_interface_up{instance="a", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="b", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="b", interface="ib0"}', values: 4092x20}
+      - {series: 'fabric_interface_up{instance="b", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="c", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="c", interface="ib0"}', values: 4092x20}
+      - {series: 'fabric_interface_up{instance="c", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="d", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="d", interface="ib0"}', values: 4092x20}
+      - {series: 'fabric_interface_up{instance="d", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="e", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="e", interface="ib0"}', values: 4092x20}
+      - {series: 'fabric_interface_up{instance="e", interface="ib0"}', values: 1x20}
+    alert_rule_test:
+      - alertname: FabricOddMtu
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: ipoib_mtu_mismatch, instance: a, trait: mtu, subject: ib0, peers: ib0 datagram, actual: "2044", usual: "4092"}
+            exp_annotations:
+              summary: ib0 on a has MTU 2044; its peers have 4092
+              runbook_url: http://a:19849/runbooks/ipoib_mtu_mismatch
+
+  - name: an odd mode, whose MTU is no second alert
+    interval: 1m
+    input_series:
+      - {series: 'fabric_ipoib_info{instance="a", interface="ib0", mode="datagram"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="a", interface="ib0"}', values: 2044x20}
+      - {series: 'fabric_interface_up{instance="a", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="b", interface="ib0", mode="connected"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="b", interface="ib0"}', values: 65520x20}
+      - {series: 'fabric_interface_up{instance="b", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="c", interface="ib0", mode="connected"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="c", interface="ib0"}', values: 65520x20}
+      - {series: 'fabric_interface_up{instance="c", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="d", interface="ib0", mode="connected"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="d", interface="ib0"}', values: 65520x20}
+      - {series: 'fabric_interface_up{instance="d", interface="ib0"}', values: 1x20}
+      - {series: 'fabric_ipoib_info{instance="e", interface="ib0", mode="connected"}', values: 1x20}
+      - {series: 'fabric_interface_mtu_bytes{instance="e", interface="ib0"}', values: 65520x20}
+      - {series: 'fabric_interface_up{instance="e", interface="ib0"}', values: 1x20}
+    alert_rule_test:
+      - alertname: FabricOddIpoibMode
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: ipoib_mode_mismatch, instance: a, trait: ipoib_mode, subject: ib0, peers: ib0, actual: "datagram", usual: "connected"}
+            exp_annotations:
+              summary: ib0 on a has the IPoIB mode datagram; its peers have connected
+              runbook_url: http://a:19849/runbooks/ipoib_mode_mismatch
+      - {alertname: FabricOddMtu, eval_time: 16m, exp_alerts: []}
+
+  - name: another subnet manager
+    interval: 1m
+    input_series:
+      - {series: 'fabric_port_sm_lid{instance="a", device="mlx5_0", port="1"}', values: 9x20}
+      - {series: 'fabric_port_state{instance="a", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="a", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="b", device="mlx5_0", port="1"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="b", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="b", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="c", device="mlx5_0", port="1"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="c", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="c", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="d", device="mlx5_0", port="1"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="d", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="d", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="e", device="mlx5_0", port="1"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="e", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="e", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+    alert_rule_test:
+      - alertname: FabricOddSubnetManager
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: subnet_manager, instance: a, trait: subnet_manager, subject: mlx5_0/1, peers: mlx5_0/1 0xfe80, actual: "9", usual: "1"}
+            exp_annotations:
+              summary: mlx5_0/1 on a has its subnet manager at LID 9; its peers have 1
+              runbook_url: http://a:19849/runbooks/subnet_manager
+
+  - name: one fabric with two managers
+    interval: 1m
+    input_series:
+      - {series: 'fabric_port_sm_lid{instance="a", device="mlx5_0", port="1", fabric="f"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="a", device="mlx5_0", port="1", fabric="f"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="a", device="mlx5_0", port="1", fabric="f", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="b", device="mlx5_0", port="1", fabric="f"}', values: 9x20}
+      - {series: 'fabric_port_state{instance="b", device="mlx5_0", port="1", fabric="f"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="b", device="mlx5_0", port="1", fabric="f", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+    alert_rule_test:
+      - alertname: FabricSubnetManagerSplit
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: fleet, check: subnet_manager, fabric: f, peers: mlx5_0/1 0xfe80}
+            exp_annotations:
+              summary: The ports mlx5_0/1 0xfe80 of f name 2 different subnet managers
+              description: The subnet may have split in two. Run `sminfo` on a host of each part, and `fabricwatch explain subnet_manager`.
+
+  - name: two subnets that nobody has called one
+    interval: 1m
+    input_series:
+      - {series: 'fabric_port_sm_lid{instance="a", device="mlx5_0", port="1"}', values: 1x20}
+      - {series: 'fabric_port_state{instance="a", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="a", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+      - {series: 'fabric_port_sm_lid{instance="b", device="mlx5_0", port="1"}', values: 9x20}
+      - {series: 'fabric_port_state{instance="b", device="mlx5_0", port="1"}', values: 4x20}
+      - {series: 'fabric_port_info{instance="b", device="mlx5_0", port="1", kind="physical", subnet_prefix="0xfe80"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}
+
+  - name: a switch fails; a stays down after the others are back, and d fails later by itself
+    interval: 1m
+    input_series:
+      - {series: 'fabric_check_status{instance="a", check="port_down", subject="p"}', values: 0x9 2x30}
+      - {series: 'fabric_check_status{instance="b", check="port_down", subject="p"}', values: 0x9 2x9 0x20}
+      - {series: 'fabric_check_status{instance="c", check="port_down", subject="p"}', values: 0x10 2x8 0x20}
+      - {series: 'fabric_check_status{instance="d", check="port_down", subject="p"}', values: 0x19 2x20}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 12m, exp_samples: [{labels: "{}", value: 3}]}
+    alert_rule_test:
+      - alertname: FabricManyLinksDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: fleet, instance: a, check: port_down, subject: p}
+            exp_annotations:
+              summary: p on a went down together with ports of other hosts
+              description: Look first for what they share, such as a switch or its power.
+              runbook_url: http://a:19849/runbooks/port_down
+
+  - name: three ports of one host, and old faults of others
+    interval: 1m
+    input_series:
+      - {series: 'fabric_check_status{instance="a", check="port_down", subject="p"}', values: 0x9 2x10}
+      - {series: 'fabric_check_status{instance="a", check="port_down", subject="q"}', values: 0x9 2x10}
+      - {series: 'fabric_check_status{instance="a", check="port_down", subject="r"}', values: 0x9 2x10}
+      - {series: 'fabric_check_status{instance="b", check="port_down", subject="p"}', values: 2x20}
+      - {series: 'fabric_check_status{instance="c", check="port_down", subject="p"}', values: 2x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[20m])', eval_time: 20m, exp_samples: []}

@@ -1,0 +1,82 @@
+//! Every host: what is broken, and what stands out.
+
+use super::findings::faults;
+use super::panel::Panel;
+use super::{Dashboard, Scope};
+
+fn hosts(title: &str, description: &str, condition: &str) -> Panel {
+    Panel::stat(title, description, "none", &format!("sum(fabric_status{{$here}} {condition})"))
+}
+
+pub fn dashboard() -> Dashboard {
+    let panels = vec![
+        hosts("Critical", "Hosts whose worst finding is critical.", "== bool 2").alarm("red"),
+        hosts("Warning", "Hosts whose worst finding is a warning.", "== bool 1").alarm("orange"),
+        hosts("Unknown", "Hosts with no fault, where something could not be judged.", "== bool 3").alarm("purple"),
+        Panel::stat(
+            "Not answering",
+            "Daemons that Prometheus cannot scrape.",
+            "none",
+            r#"sum(1 - up{$here, job=~".*fabricwatch.*"})"#,
+        )
+        .alarm("purple"),
+        hosts("Healthy", "Hosts with every finding ok.", "== bool 0").alarm("green"),
+        Panel::stat("Active ports", "Ports in the state ACTIVE.", "none", "sum(fabric_port_state{$here} >= bool 4)"),
+        faults(".*").size(24, 10),
+        Panel::graph("Faults over time", "Subjects at fault, by check.", "none")
+            .set("decimals", 0)
+            .query("count by (check) (subject:fabric_check_status:fault{$here})", "{{check}}"),
+        Panel::table("Odd ones out", "What differs from at least four fifths of its peers.")
+            .size(12, 8)
+            .query("subject:fabric_trait:odd{$here}", "")
+            .labels(&[("instance", "Host"), ("subject", "Subject"), ("trait", "Trait"), ("actual", "Has"), ("usual", "Peers have")])
+            .hosts_link_to("host")
+            .set("noValue", "none"),
+        Panel::row("Traffic and errors"),
+        Panel::graph("Traffic", "All ports together, over five minutes.", "bps")
+            .query("8 * sum(instance:fabric_port_transmit_bytes:rate5m{$here})", "sent")
+            .query("8 * sum(instance:fabric_port_receive_bytes:rate5m{$here})", "received"),
+        Panel::graph("NFS traffic by transport", "Bytes read and written by all clients, over five minutes.", "Bps")
+            .query("sum by (transport) (instance_transport:fabric_nfs_bytes:rate5m{$here})", "{{transport}}"),
+        ports("Busiest ports", "The busier direction against the nominal rate, over five minutes.")
+            .value("Utilisation", "percentunit", "topk(20, port:fabric_port_utilisation:ratio_rate5m{$here})")
+            .largest_first("Utilisation"),
+        ports("Ports with link errors", "Symbol, receive, recovery and integrity errors, over five minutes.")
+            .value("Errors", "cps", "topk(20, port:fabric_port_link_errors:rate5m{$here} > 0)")
+            .largest_first("Errors")
+            .set("noValue", "none"),
+        Panel::row("Inventory"),
+        Panel::table("Adapters", "Physical functions by board, firmware and driver.")
+            .size(16, 8)
+            .labels(&[("model", "Model"), ("board", "Board"), ("firmware", "Firmware"), ("driver", "Driver"), ("driver_flavor", "Build")])
+            .value(
+                "Count",
+                "none",
+                r#"count by (model, board, firmware, driver, driver_flavor) (fabric_device_info{$here, kind="physical"})"#,
+            )
+            .largest_first("Count"),
+        Panel::table("Link rates", "Physical ports with a link, by rate.")
+            .size(8, 8)
+            .labels(&[("link_layer", "Link layer"), ("rate", "Gb/s")])
+            .value(
+                "Ports",
+                "none",
+                r#"count_values by (link_layer) ("rate", port:fabric_port_rate_bytes_per_second:peer{$here} / 125e6)"#,
+            )
+            .largest_first("Ports"),
+    ];
+    Dashboard {
+        name: "fleet",
+        title: "Fleet",
+        description: "What is broken on any host, worst first.",
+        scope: Scope::Fleet,
+        panels,
+    }
+}
+
+fn ports(title: &str, description: &str) -> Panel {
+    Panel::table(title, description)
+        .size(12, 8)
+        .labels(&[("instance", "Host"), ("device", "Device"), ("port", "Port")])
+        .hosts_link_to("host")
+}

@@ -1,0 +1,191 @@
+//! One host, from its PCIe slots to its interfaces.
+
+use fabricwatch_model::counters::Role;
+use serde_json::Value;
+
+use super::findings::{STATUS, faults};
+use super::panel::{Panel, words};
+use super::{Dashboard, LINK_ERRORS, Scope, counters};
+
+const PORT: &str = "{{device}}/{{port}}";
+const COUNTER: &str = "{{device}}/{{port}} {{counter}}";
+
+fn port_states() -> Value {
+    let waiting = "orange";
+    words(&[
+        ("NOP", "text"),
+        ("DOWN", "red"),
+        ("INIT", waiting),
+        ("ARMED", waiting),
+        ("ACTIVE", "green"),
+        ("ACTIVE_DEFER", "green"),
+    ])
+}
+
+pub fn dashboard() -> Dashboard {
+    Dashboard {
+        name: "host",
+        title: "Host",
+        description: "One host's ports, errors, PCIe links and IPoIB interfaces.",
+        scope: Scope::Host("fabric_status"),
+        panels: [overview(), ports(), errors(), pcie(), ipoib(), daemon()].concat(),
+    }
+}
+
+fn overview() -> Vec<Panel> {
+    vec![
+        Panel::stat("Status", "The host's worst finding.", "none", "fabric_status{$here}")
+            .set("mappings", words(&STATUS))
+            .size(4, 7),
+        faults(".*").size(20, 7),
+        Panel::timeline(
+            "History",
+            "Every finding that was not ok at some time in this range.",
+            words(&STATUS),
+        )
+        .size(24, 6)
+        .query(
+            "fabric_check_status{$here} and max_over_time(fabric_check_status{$here}[$__range] @ end()) > 0",
+            "{{check}} {{subject}}",
+        )
+        .set("noValue", "no faults"),
+    ]
+}
+
+fn ports() -> Vec<Panel> {
+    let mut traffic = Panel::graph("Traffic", "RDMA traffic. On InfiniBand it includes IPoIB.", "bps");
+    let mut utilisation =
+        Panel::graph("Utilisation", "Traffic against the link's nominal rate.", "percentunit").set("max", 1);
+    for (way, word) in [("transmit", "sent"), ("receive", "received")] {
+        let (rate, legend) = (
+            format!("rate(fabric_port_{way}_bytes_total{{$here}}[$__rate_interval])"),
+            format!("{PORT} {word}"),
+        );
+        traffic = traffic.query(&format!("8 * {rate}"), &legend);
+        utilisation =
+            utilisation.query(&format!("{rate} / fabric_port_rate_bytes_per_second{{$here}}"), &legend);
+    }
+    vec![
+        Panel::row("Ports"),
+        Panel::table("Ports", "Each port with its adapter. A port that is down has no rate.")
+            .query(
+                "fabric_port_info{$here} * on (job, instance, device) group_left (model, firmware) fabric_device_info{$here}",
+                "",
+            )
+            .labels(&[("device", "Device"), ("port", "Port"), ("link_layer", "Link layer")])
+            .state("State", port_states(), "max by (device, port) (fabric_port_state{$here})")
+            .value("Rate", "bps", "8 * max by (device, port) (fabric_port_rate_bytes_per_second{$here})")
+            .value("Lanes", "none", "max by (device, port) (fabric_port_lanes{$here})")
+            .value("LID", "none", "max by (device, port) (fabric_port_lid{$here})")
+            .labels(&[("interface", "Interface"), ("model", "Model"), ("firmware", "Firmware")]),
+        traffic,
+        utilisation,
+        Panel::timeline("State", "A gap means that the port could not be read.", port_states())
+            .query("fabric_port_state{$here}", PORT),
+        Panel::graph("Rate", "The rate that each link trained at.", "bps")
+            .query("8 * fabric_port_rate_bytes_per_second{$here}", PORT),
+    ]
+}
+
+fn errors() -> Vec<Panel> {
+    // A counter that never moved in the range is left out, or a healthy host would draw dozens of flat lines.
+    let moving = |title, description, metric: &str, roles: &[Role]| {
+        let series = format!("{metric}{{$here, {}}}", counters(roles));
+        let expr = format!("rate({series}[$__rate_interval]) and increase({series}[$__range] @ end()) > 0");
+        Panel::graph(title, description, "cps").query(&expr, COUNTER).set("noValue", "none")
+    };
+    let link = [&LINK_ERRORS[..], &[Role::LinkLosses]].concat();
+    vec![
+        Panel::row("Errors"),
+        moving("Link errors", "These point at the cable or a transceiver.", "fabric_port_pma_total", &link),
+        moving(
+            "Transport errors",
+            "Retransmissions, exhausted retries and bad checksums: packets are lost or damaged on the way.",
+            "fabric_port_hw_total",
+            &[Role::Retransmissions, Role::RetriesExhausted, Role::CrcErrors],
+        ),
+        moving(
+            "Congestion",
+            "Ticks spent waiting for credit, and packets discarded on sending.",
+            "fabric_port_pma_total",
+            &[Role::TransmitWaits, Role::TransmitDiscards],
+        ),
+        Panel::table(
+            "Saturated counters",
+            "Stuck at their maximum, so the graphs cannot show them. Reset them with perfquery.",
+        )
+        .size(12, 8)
+        .query("fabric_port_saturated{$here}", "")
+        .labels(&[("device", "Device"), ("port", "Port"), ("counter", "Counter")])
+        .set("noValue", "none"),
+    ]
+}
+
+fn pcie() -> Vec<Panel> {
+    let link = |name: &str| format!("max by (device, link) (fabric_pcie_link_{name}{{$here}})");
+    vec![
+        Panel::row("PCIe"),
+        Panel::table("Links", "Each link up to the root port, by its lower end, against the best that both ends can do.")
+            .labels(&[("device", "Device"), ("link", "Link")])
+            .value("GT/s", "none", &(link("transfers_per_second") + " / 1e9"))
+            .value("Best GT/s", "none", &(link("max_transfers_per_second") + " / 1e9"))
+            .value("Lanes", "none", &link("lanes"))
+            .value("Best lanes", "none", &link("max_lanes")),
+        Panel::graph("Bandwidth", "What the slowest link of each path carries, and what it could.", "bps")
+            .query("8 * fabric_pcie_bandwidth_bytes_per_second{$here}", "{{device}}")
+            .query(
+                "8 * (fabric_pcie_max_bandwidth_bytes_per_second{$here} > fabric_pcie_bandwidth_bytes_per_second{$here})",
+                "{{device}} could carry",
+            ),
+        Panel::graph("PCIe errors", "AER messages of every function on each path.", "cps")
+            .query("sum by (device, severity) (rate(fabric_pcie_errors_total{$here}[$__rate_interval]))", "{{device}} {{severity}}"),
+    ]
+}
+
+fn ipoib() -> Vec<Panel> {
+    let ipoib =
+        |expr: &str| format!("max by (interface) ({expr}) and on (interface) fabric_ipoib_info{{$here}}");
+    let traffic = |way: &str| {
+        ipoib(&format!("8 * rate(fabric_interface_{way}_bytes_total{{$here}}[$__rate_interval])"))
+    };
+    vec![
+        Panel::row("IPoIB"),
+        Panel::table("Interfaces", "The mode in use, beside the one that the host's files declare.")
+            .size(12, 8)
+            .query("fabric_ipoib_info{$here}", "")
+            .labels(&[
+                ("interface", "Interface"),
+                ("device", "Device"),
+                ("pkey", "Partition"),
+                ("mode", "Mode"),
+                ("declared_mode", "Declared"),
+            ])
+            .value("MTU", "none", &ipoib("fabric_interface_mtu_bytes{$here}"))
+            .state(
+                "Carrier",
+                words(&[("no", "red"), ("yes", "green")]),
+                &ipoib("fabric_interface_carrier{$here}"),
+            ),
+        Panel::graph("IPoIB traffic", "What the kernel's network stack sends over InfiniBand.", "bps")
+            .query(&traffic("transmit"), "{{interface}} sent")
+            .query(&traffic("receive"), "{{interface}} received"),
+    ]
+}
+
+fn daemon() -> Vec<Panel> {
+    vec![
+        Panel::row("fabricwatch"),
+        Panel::timeline(
+            "Collectors",
+            "Whether every read of a source succeeded.",
+            words(&[("failing", "red"), ("ok", "green")]),
+        )
+        .query("min by (collector) (fabric_collector_success{$here})", "{{collector}}"),
+        Panel::graph(
+            "Read time",
+            "The slowest read of each source. Slow device reads mean busy firmware.",
+            "s",
+        )
+        .query("max by (collector) (fabric_collector_duration_seconds{$here})", "{{collector}}"),
+    ]
+}

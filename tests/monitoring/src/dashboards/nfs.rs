@@ -1,0 +1,163 @@
+//! NFS clients and servers: RDMA against TCP.
+
+use serde_json::json;
+
+use super::findings::faults;
+use super::panel::Panel;
+use super::{Dashboard, Scope, rate};
+
+const SERVER: &str = "{{instance}} to {{server}} ({{transport}})";
+
+/// A superblock's rate, added up by `labels`, among which may be its mount's transport.
+fn by_transport(labels: &str, rate: &str) -> String {
+    let mounts =
+        "on (job, instance, mountpoint, mount_namespace) group_left (transport) fabric_nfs_mount_info{$here}";
+    format!("sum by ({labels}) ({rate} * {mounts})")
+}
+
+/// The mean of a time for each read and write. An idle mount has none.
+fn mean(name: &str) -> String {
+    let sum = |name| by_transport("transport, operation", &rate(name, r#", operation=~"READ|WRITE""#));
+    format!("{} / ({} > 0)", sum(name), sum("nfs_requests"))
+}
+
+pub fn dashboard() -> Dashboard {
+    Dashboard {
+        name: "nfs",
+        title: "NFS",
+        description: "NFS over RDMA against NFS over TCP: mounts, throughput, latency and connections.",
+        scope: Scope::Hosts(r#"{__name__=~"fabric_nfs_mount_info|fabric_nfsd_listener_info"}"#),
+        panels: [mounts(), performance(), connections(), servers()].concat(),
+    }
+}
+
+fn mounts() -> Vec<Panel> {
+    let count = |title, description, series: &str| {
+        Panel::stat(title, description, "none", &format!("count({series}) or vector(0)")).size(6, 4)
+    };
+    let transports =
+        json!([{"type": "value", "options": {"rdma": {"color": "green"}, "tcp": {"color": "orange"}}}]);
+    vec![
+        count("On RDMA", "Mounts that use RDMA.", r#"fabric_nfs_mount_info{$here, transport="rdma"}"#),
+        count(
+            "On TCP",
+            "Mounts that use TCP, by intent or not.",
+            r#"fabric_nfs_mount_info{$here, transport="tcp"}"#,
+        ),
+        count(
+            "Fallen back",
+            "Mounts that should use RDMA and do not.",
+            r#"subject:fabric_check_status:fault{$here, check="nfs_rdma_fallback"}"#,
+        )
+        .alarm("red"),
+        count(
+            "Stalled",
+            "Mounts whose server does not answer.",
+            r#"subject:fabric_check_status:fault{$here, check="nfs_transport_stalled"}"#,
+        )
+        .alarm("red"),
+        faults("nfs.*").size(24, 6),
+        Panel::table("Mounts", "The transport in use, beside the one that the host's files ask for.")
+            .query("fabric_nfs_mount_info{$here}", "")
+            .labels(&[
+                ("instance", "Host"),
+                ("mountpoint", "Mount point"),
+                ("export", "Export"),
+                ("version", "Version"),
+                ("transport", "Transport"),
+                ("requested_transport", "Asked for"),
+            ])
+            .style("Transport", "mappings", transports)
+            .style("Transport", "custom.cellOptions", json!({"type": "color-text"}))
+            .hosts_link_to("host"),
+    ]
+}
+
+fn performance() -> Vec<Panel> {
+    let operation = "{{operation}} over {{transport}}";
+    let (read, written) = (rate("nfs_read_bytes", ""), rate("nfs_written_bytes", ""));
+    vec![
+        Panel::row("RDMA against TCP"),
+        Panel::graph(
+            "Throughput",
+            "Bytes that went to or came from a server. Cached reads do not count.",
+            "Bps",
+        )
+        .query(&by_transport("transport", &read), "read over {{transport}}")
+        .query(&by_transport("transport", &written), "written over {{transport}}"),
+        Panel::graph(
+            "Round trip",
+            "The mean time from sending a request to its reply: network and server.",
+            "s",
+        )
+        .query(&mean("nfs_round_trip_seconds"), operation),
+        Panel::graph("Requests", "Requests completed, by operation.", "ops")
+            .query(&by_transport("transport, operation", &rate("nfs_requests", "")), operation),
+        Panel::graph(
+            "Time in the queue",
+            "The mean wait before a request is sent: the client's own backlog.",
+            "s",
+        )
+        .query(&mean("nfs_queue_seconds"), operation),
+        Panel::graph("Busiest mounts", "The ten that read and write most.", "Bps")
+            .query(&format!("topk(10, {read} + {written})"), "{{instance}} {{mountpoint}}"),
+        Panel::graph(
+            "Retransmissions and timeouts",
+            "Requests that were sent again, and those that timed out.",
+            "ops",
+        )
+        .query(
+            &format!("sum({}) - sum({})", rate("nfs_transmissions", ""), rate("nfs_requests", "")),
+            "retransmissions",
+        )
+        .query(&format!("sum({})", rate("nfs_major_timeouts", "")), "major timeouts"),
+    ]
+}
+
+fn connections() -> Vec<Panel> {
+    let trouble = rate("nfs_connection_rdma", r#", counter=~"failed_marshals|bad_replies|mrs_orphaned""#);
+    vec![
+        Panel::row("Connections"),
+        Panel::graph(
+            "Lanes trying to connect",
+            "The live sign of an outage, while the mount's counters stand still.",
+            "none",
+        )
+        .size(8, 8)
+        .set("decimals", 0)
+        .query("topk(10, fabric_nfs_connection_lanes_connecting{$here})", SERVER),
+        Panel::graph(
+            "Reconnects",
+            "An idle connection is closed and made again, so a few are normal.",
+            "cps",
+        )
+        .size(8, 8)
+        .query(&format!("topk(10, {})", rate("nfs_connection_connects", "")), SERVER),
+        Panel::graph(
+            "RDMA errors",
+            "Requests that could not be built, bad replies, and memory regions that were lost.",
+            "cps",
+        )
+        .size(8, 8)
+        .query(&format!("sum by (counter) ({trouble})"), "{{counter}}"),
+    ]
+}
+
+fn servers() -> Vec<Panel> {
+    vec![
+        Panel::row("Servers"),
+        Panel::table("Listeners", "A server without an rdma line serves only TCP.")
+            .size(8, 8)
+            .query("fabric_nfsd_listener_info{$here}", "")
+            .labels(&[("instance", "Host"), ("transport", "Transport"), ("port", "Port")])
+            .hosts_link_to("host"),
+        Panel::graph("Served", "Bytes read and written for clients.", "Bps")
+            .size(8, 8)
+            .query(&rate("nfsd_read_bytes", ""), "{{instance}} read")
+            .query(&rate("nfsd_written_bytes", ""), "{{instance}} written"),
+        Panel::graph("Calls", "All calls, and the messages that arrived over RDMA.", "ops")
+            .size(8, 8)
+            .query(&rate("nfsd_calls", ""), "{{instance}} all")
+            .query(&rate("nfsd_rdma", r#", counter="recv""#), "{{instance}} over RDMA"),
+    ]
+}

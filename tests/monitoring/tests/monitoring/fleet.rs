@@ -1,0 +1,113 @@
+//! Fifty daemons under one Prometheus.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use fabricwatch_monitoring::dashboards;
+use fabricwatch_simhost::{Adapter, Host, Mount, Nfsd, PcieLink, demo_host, link};
+use fabricwatch_subnet_lab::{Lab, Network};
+use fabricwatch_testkit::{fabricwatch, wait_for};
+
+use crate::queries::gaps;
+use crate::servers::{Prometheus, Setup, versions};
+use crate::simulated::Simulated;
+
+const HOSTS: usize = 50;
+
+/// Its two cards have different roles, which makes neither of them odd.
+fn ordinary(number: usize) -> Host {
+    let mut host = Host::new([Adapter::mlx4(0), Adapter::roce(1)]);
+    host.name = format!("node{number}");
+    host.mounts.push(Mount::rdma("/data"));
+    host
+}
+
+/// It has always been like this, so its own daemon sees nothing wrong.
+fn odd() -> Host {
+    let mut host = ordinary(0);
+    host.adapters[0].firmware = "2.36.5150".into();
+    host.adapters[1].pcie[0] = PcieLink::new(link(16.0, 8));
+    host.port(0).rate = "40 Gb/sec (4X QDR)".into();
+    host.port(0).sm_lid = 9;
+    host.interface(0).connect(true);
+    host.interface(1).mtu = 4200;
+    host
+}
+
+/// Something for every panel: the demo's first faults, and those that it lacks.
+fn eventful(elapsed: Duration) -> Host {
+    let mut host = demo_host(elapsed / 20);
+    let ticks = elapsed.as_secs();
+    host.port(0).set("symbol_error", ticks).set("port_xmit_wait", ticks).set("packet_seq_err", ticks);
+    host.port(1).set("port_rcv_errors", 65535);
+    host.mounts[0].stalled = true;
+    host.nfsd = Some(Nfsd { calls: ticks, ..Nfsd::rdma() });
+    host
+}
+
+#[test]
+fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
+    let (Some(binary), programs) = (fabricwatch(), versions("prometheus")) else { return };
+    if programs.is_empty() {
+        return;
+    }
+    let Some(lab) = Lab::managed(&Network::small()) else { return };
+    let sweeper = lab.daemon(&binary);
+    let start = Instant::now();
+    let busy = Simulated::start(&binary, &eventful(Duration::ZERO), "1s");
+    let hosts = [odd()].into_iter().chain((1..HOSTS).map(ordinary));
+    let nodes: Vec<_> = hosts.map(|host| Simulated::start(&binary, &host, "10s")).collect();
+    assert_eq!(nodes[0].daemon.report()["status"], "ok");
+
+    let mut targets: Vec<_> = nodes.iter().map(|node| (node.daemon.address.as_str(), "compute")).collect();
+    targets.extend([(busy.daemon.address.as_str(), "storage"), (&sweeper.address, "storage")]);
+    lab.console(r#"Unlink "leaf0"[21]"#);
+    let setup = Setup { targets, interval: "3s", hold: "0s", alertmanager: None };
+    let servers: Vec<_> = programs.iter().map(|program| Prometheus::start(program, &setup)).collect();
+
+    let expected = [
+        "FabricOddFirmware",
+        "FabricOddIpoibMode",
+        "FabricOddMtu",
+        "FabricOddSubnetManager",
+        "FabricPcieSlowerThanPeers",
+        "FabricPortSlowerThanPeers",
+    ];
+    let expected = BTreeSet::from(expected.map(|name| format!("{name} {}", nodes[0].daemon.address)));
+    for prometheus in &servers {
+        let mut missing = Missing(Vec::new());
+        wait_for("data in every panel", || {
+            busy.become_like(&eventful(start.elapsed()));
+            std::thread::sleep(Duration::from_secs(1));
+            let boards = dashboards::all();
+            let host = |name| if name == "subnet" { &sweeper.address } else { &busy.daemon.address };
+            missing.0 =
+                boards.iter().flat_map(|(name, board)| gaps(prometheus, board, host(*name))).collect();
+            missing.0.is_empty().then_some(())
+        });
+
+        // Two evaluations with every host in, so that no verdict rests on a part of the fleet.
+        let complete = r#"min_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[7s:1s])"#;
+        wait_for("the whole fleet", || (prometheus.number(complete)? == 2.0 * HOSTS as f64).then_some(()));
+        let fired = prometheus.query(r#"count_over_time(ALERTS{fabric="compute", scope="fleet"}[1h])"#);
+        let names = fired.iter().map(|series| {
+            ["alertname", "instance"].map(|label| series["metric"][label].as_str().unwrap_or(""))
+        });
+        assert_eq!(names.map(|names| names.join(" ")).collect::<BTreeSet<_>>(), expected);
+        assert_eq!(prometheus.query(r#"ALERTS{fabric="compute", scope="host"}"#).len(), 0);
+
+        let groups = prometheus.0.api("v1/rules")["data"]["groups"].clone();
+        for rule in groups.as_array().unwrap().iter().flat_map(|group| group["rules"].as_array().unwrap()) {
+            assert_eq!(rule["health"], "ok", "{rule:#}");
+        }
+    }
+}
+
+/// Says what was still missing when a wait gave up.
+struct Missing(Vec<String>);
+
+impl Drop for Missing {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|gap| eprintln!("{gap}"));
+    }
+}

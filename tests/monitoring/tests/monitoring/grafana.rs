@@ -1,0 +1,19 @@
+//! The dashboards against Grafana's own packages. See ../../grafana/check.ts.
+
+use std::process::Command;
+
+use fabricwatch_testkit::{program, repository};
+
+use crate::servers::run;
+
+/// Only under `tests/run`, because it downloads those packages.
+#[test]
+fn the_dashboards_fit_grafanas_schema() {
+    if std::env::var("FABRICWATCH_TESTS").as_deref() != Ok("all") {
+        return fabricwatch_testkit::skip("FABRICWATCH_TESTS=all allows the download of Grafana's packages");
+    }
+    let Some(npm) = program("npm") else { return };
+    let folder = repository().join("tests/monitoring/grafana");
+    run(Command::new(&npm).current_dir(&folder).args(["install", "--no-audit", "--no-fund", "--no-save"]));
+    run(Command::new(&npm).current_dir(&folder).arg("test"));
+}

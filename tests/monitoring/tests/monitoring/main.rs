@@ -1,0 +1,12 @@
+//! The rules, routes and dashboards, and the daemon's scrapes, tried on the real programs.
+
+mod alerting;
+mod fleet;
+mod generated;
+mod grafana;
+mod queries;
+mod rate;
+mod rules;
+mod scrapes;
+mod servers;
+mod simulated;

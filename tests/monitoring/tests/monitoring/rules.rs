@@ -1,0 +1,66 @@
+//! The shipped files, as promtool and amtool see them.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use fabricwatch_monitoring::dashboards::{self, LINK_ERRORS, counters};
+use fabricwatch_testkit::{program, repository};
+use regex_lite::Regex;
+
+use crate::servers::{files, run, versions};
+
+fn text_of(folder: &str) -> String {
+    files(folder, "yml").iter().map(|path| fs::read_to_string(path).unwrap()).collect()
+}
+
+fn found(pattern: &str, text: &str) -> BTreeSet<String> {
+    Regex::new(pattern).unwrap().captures_iter(text).map(|groups| groups[1].to_owned()).collect()
+}
+
+#[test]
+fn promtool_passes_the_example_and_every_case() {
+    for promtool in versions("promtool") {
+        let example = repository().join("deploy/prometheus/prometheus.yml");
+        run(Command::new(&promtool).args(["check", "config", "--lint-fatal"]).arg(example));
+        run(Command::new(&promtool).args(["test", "rules"]).args(files("deploy/prometheus/tests", "yml")));
+    }
+}
+
+#[test]
+fn every_alert_has_a_case_that_fires_it() {
+    let alerts = found(r"- alert: (\w+)", &text_of("deploy/prometheus/rules"));
+    let fired =
+        found(r"alertname: (\w+)\s+eval_time: \w+\s+exp_alerts:\s+- ", &text_of("deploy/prometheus/tests"));
+    assert_eq!(alerts, fired);
+}
+
+#[test]
+fn rules_and_dashboards_name_only_metrics_that_exist() {
+    let rules = text_of("deploy/prometheus/rules");
+    let mut known = found(r"- record: (\S+)", &rules);
+    known.extend(
+        fabricwatch_export::reference()
+            .iter()
+            .flat_map(|section| &section.rows)
+            .map(|row| row.name.to_owned()),
+    );
+    let boards: String = dashboards::all().iter().map(|(_, board)| board.to_string()).collect();
+    let used = found(r"([\w:]*fabric_[\w:]+)", &format!("{rules}{boards}"));
+    assert_eq!(used.difference(&known).collect::<Vec<_>>(), [""; 0]);
+    assert!(rules.contains(&counters(&LINK_ERRORS)), "the recorded link errors are not the dashboards'");
+}
+
+#[test]
+fn only_what_is_critical_pages() {
+    let Some(amtool) = program("amtool") else { return };
+    let config = repository().join("deploy/alertmanager/alertmanager.yml");
+    for (severity, receiver) in [("critical", "page"), ("warning", "ticket")] {
+        let mut command = Command::new(&amtool);
+        command
+            .args(["config", "routes", "test", "--config.file"])
+            .arg(&config)
+            .arg(format!("severity={severity}"));
+        assert_eq!(run(&mut command).trim(), receiver);
+    }
+}

@@ -1,0 +1,26 @@
+//! The real daemon on a built tree.
+
+use std::path::Path;
+
+use fabricwatch_simhost::Host;
+use fabricwatch_testkit::Daemon;
+use tempfile::TempDir;
+
+pub struct Simulated {
+    pub daemon: Daemon,
+    pub folder: TempDir,
+}
+
+impl Simulated {
+    pub fn start(binary: &Path, host: &Host, interval: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        host.write_to(&folder).unwrap();
+        let daemon =
+            Daemon::start(binary, ["--from", folder.path().to_str().unwrap(), "--interval", interval]);
+        Self { daemon, folder }
+    }
+
+    pub fn become_like(&self, host: &Host) {
+        host.write_to(&self.folder).unwrap();
+    }
+}
