@@ -13,6 +13,8 @@ use crate::interface::{CLASS as NET, INFINIBAND_TYPE};
 use crate::rdma::{self, Site};
 
 const CLASS: &str = "/sys/class/infiniband";
+/// Marks a capture of a simulated host.
+pub const SIMULATED: &str = "/fabricwatch/simulated";
 
 /// Whether to watch a device, by its name or, for an adapter without a device, its PCI address.
 pub type DeviceFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
@@ -44,7 +46,7 @@ impl Survey {
             self.host.name =
                 reader.text("/proc/sys/kernel", "hostname").ok().unwrap_or_else(|| "unnamed".into());
             self.host.kernel = reader.text("/proc/sys/kernel", "osrelease").ok();
-            self.host.simulated = reader.host().is_simulated();
+            self.host.simulated = reader.host().is_simulated() || reader.exists(SIMULATED);
         }
         let mut inventory =
             Inventory { host: self.host.clone(), uptime: uptime(reader), ..Default::default() };

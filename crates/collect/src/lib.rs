@@ -16,4 +16,4 @@ mod triggers;
 
 pub use collector::{Collector, Options, Waker};
 pub use host::{Host, Reader};
-pub use inventory::DeviceFilter;
+pub use inventory::{DeviceFilter, SIMULATED};

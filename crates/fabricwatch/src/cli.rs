@@ -1,0 +1,157 @@
+//! The command line. The help, the man page and the completions all come from here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use regex_lite::Regex;
+
+#[derive(Parser)]
+#[command(
+    name = "fabricwatch",
+    version,
+    about,
+    max_term_width = 100,
+    after_help = "Exit status: 0 ok, 1 warning, 2 critical, 3 unknown or an error. Only `check` and `sweep` give 1 or 2.\n\
+                  No RDMA hardware at hand? Try `fabricwatch check --demo`."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten, next_help_heading = "Common options")]
+    pub global: Global,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the daemon: /metrics, /healthz, /readyz, /api/v1/report, and a status page at /
+    Serve {
+        /// Where to listen. Repeat it for several addresses
+        #[arg(long = "web.listen-address", value_name = "ADDRESS", default_value = ":19849")]
+        listen: Vec<String>,
+        #[command(flatten)]
+        web: Web,
+    },
+    /// Give one verdict, for people, Slurm, NHC and Nagios
+    Check {
+        #[arg(long, value_enum, default_value_t, ignore_case = true)]
+        format: Format,
+        /// Also list what is healthy, and all that was skipped
+        #[arg(long, short)]
+        verbose: bool,
+    },
+    /// Print one scrape
+    Metrics {
+        /// Write it to a file atomically, as node_exporter's textfile collector needs
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show the host's adapters, links and mounts
+    Status,
+    /// Show them live, with rates
+    Watch {
+        /// Stop after this many screens
+        #[arg(long, short = 'n')]
+        count: Option<u64>,
+    },
+    /// Show a check's runbook, or list the checks
+    Explain { id: Option<String> },
+    /// Save what the collectors read, for replay elsewhere with --from
+    Capture {
+        #[arg(value_name = "FILE.tar.gz")]
+        file: PathBuf,
+    },
+    /// Take the present state as the remembered one, after a deliberate change
+    Accept {
+        /// A device, port (mlx5_0/1), PCI address, interface, mount point or "nfsd" [default: everything]
+        subject: Option<String>,
+    },
+    /// Work with the configuration
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Walk the whole InfiniBand subnet
+    Sweep(crate::subnet::Arguments),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Subcommand)]
+pub enum ConfigCommand {
+    /// Validate the configuration
+    Check {
+        /// The same as --config
+        #[arg(conflicts_with = "config")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        web: Web,
+    },
+    /// Print a configuration with every key, commented out
+    Example,
+}
+
+#[derive(Args)]
+pub struct Web {
+    /// TLS and authentication, in the format of Prometheus's exporters
+    #[arg(long = "web.config.file", value_name = "FILE", id = "web_config")]
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Args, Clone)]
+pub struct Global {
+    /// The configuration [default: /etc/fabricwatch/config.toml, if it exists]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Read a folder laid out as under /, or a capture, and nothing of this host
+    #[arg(long, global = true, value_name = "PATH")]
+    pub from: Option<PathBuf>,
+    /// Watch a simulated host whose traffic moves and whose faults come and go
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Where the host's root is mounted, as in a container [default: /]
+    #[arg(long = "path.rootfs", global = true, value_name = "DIR")]
+    pub rootfs: Option<PathBuf>,
+    /// Where its /sys is [default: sys in the root]
+    #[arg(long = "path.sysfs", global = true, value_name = "DIR")]
+    pub sysfs: Option<PathBuf>,
+    /// Where its /proc is [default: proc in the root]
+    #[arg(long = "path.procfs", global = true, value_name = "DIR")]
+    pub procfs: Option<PathBuf>,
+    /// The poll period, such as 50ms [default: 5s; for watch, 2s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = crate::config::parse_interval)]
+    pub interval: Option<Duration>,
+    /// Where the memory is kept [default: $STATE_DIRECTORY, else /var/lib/fabricwatch if present; none with
+    /// --from or --demo]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub state_dir: Option<PathBuf>,
+    /// Also give node_exporter's node_infiniband_* series
+    #[arg(long = "compat.node-exporter", global = true)]
+    pub node_exporter: bool,
+    /// Watch only the devices that match, as in node_exporter
+    #[arg(long = "collector.infiniband.device-include", global = true, value_name = "REGEX")]
+    pub include: Option<Regex>,
+    /// Leave out the devices that match, as in node_exporter
+    #[arg(long = "collector.infiniband.device-exclude", global = true, value_name = "REGEX")]
+    pub exclude: Option<Regex>,
+    /// debug, info, warn or error
+    #[arg(long = "log.level", global = true, value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+    /// How log lines are written
+    #[arg(long = "log.format", global = true, value_name = "FORMAT", value_enum, default_value_t)]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum LogFormat {
+    #[default]
+    Logfmt,
+    Json,
+}

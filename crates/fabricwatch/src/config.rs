@@ -1,0 +1,157 @@
+//! The configuration file. An unknown key is an error, so that a typing mistake cannot turn monitoring off.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use fabricwatch_checks::policy::{Expect, Glob, Ignore, Tunings, values};
+use fabricwatch_checks::{Policy, Value};
+use serde::{Deserialize, Deserializer};
+
+pub const DEFAULT_PATH: &str = "/etc/fabricwatch/config.toml";
+pub const LIMIT: usize = 1 << 20;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(deserialize_with = "interval")]
+    pub interval: Option<Duration>,
+    pub devices: Devices,
+    expect: Expect,
+    checks: Tunings,
+    ignore: Vec<Ignore>,
+    pub roce: fabricwatch_collect::roce::Options,
+    pub subnet: crate::subnet::Config,
+    /// The file without its comments and layout. Two configurations are the same if this is.
+    #[serde(skip)]
+    pub canonical: String,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Devices {
+    /// Every device, if it is empty.
+    pub include: Vec<Glob>,
+    pub exclude: Vec<Glob>,
+}
+
+fn interval<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    check_interval(values::span(input)?).map(Some).map_err(serde::de::Error::custom)
+}
+
+pub fn parse_interval(text: &str) -> Result<Duration, String> {
+    check_interval(values::parse_span(text)?)
+}
+
+fn check_interval(interval: Duration) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(86_400);
+    if allowed.contains(&interval) {
+        Ok(interval)
+    } else {
+        Err("the poll period must be between 1ms and 24h".into())
+    }
+}
+
+impl Config {
+    /// `name` is the file's name in messages.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
+        if bytes.len() > LIMIT {
+            bail!("{name}: larger than the limit of 1 MiB");
+        }
+        let text = str::from_utf8(bytes).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+            anyhow!("{name}:{line}: not valid UTF-8; save the file in that encoding")
+        })?;
+        let located = |error: toml::de::Error| {
+            let Some(start) =
+                error.span().map(|span| span.start).filter(|start| text.is_char_boundary(*start))
+            else {
+                return anyhow!("{name}: {}", error.message());
+            };
+            let line = text[..start].split('\n').count();
+            let source = text.lines().nth(line - 1).unwrap_or_default().trim();
+            anyhow!("{name}:{line}: {:.400}, in: {source:.200}", error.message().trim().replace('\n', "; "))
+        };
+        let config: Self = toml::from_str(text).map_err(located)?;
+        Ok(Self { canonical: text.parse::<toml::Table>()?.to_string(), ..config })
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { expect: self.expect.clone(), checks: self.checks.clone(), ignore: self.ignore.clone() }
+    }
+}
+
+/// Lines that start with `# ` are prose, and those with a bare `#` are settings.
+pub fn example() -> String {
+    let mut text = include_str!("example.toml").to_owned();
+    for check in fabricwatch_checks::checks() {
+        let _ = write!(
+            text,
+            "\n# {}.\n#[checks.{}]\n#enabled = true\n#hold = {}\n",
+            check.title,
+            check.id,
+            Value::Span(check.hold)
+        );
+        for setting in check.settings {
+            let _ = writeln!(text, "#{} = {}", setting.name, setting.default);
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        Config::parse("c.toml", text.as_bytes()).err().expect("refused").to_string()
+    }
+
+    #[test]
+    fn the_example_is_valid_with_every_setting_turned_on() {
+        assert_eq!(Config::parse("c.toml", example().as_bytes()).unwrap().canonical, "");
+        let on: String = example()
+            .lines()
+            .filter(|line| !line.starts_with("# "))
+            .flat_map(|line| [line.trim_start_matches('#'), "\n"])
+            .collect();
+        let config = Config::parse("c.toml", on.as_bytes()).unwrap();
+        assert!(!config.expect.port.is_empty() && !config.ignore.is_empty());
+    }
+
+    #[test]
+    fn an_error_names_the_file_line_and_key() {
+        for (text, line, words) in [
+            ("\n[[expect.port]]\ndevice = \"a\"\nrate_gbs = 200\n", 4, "unknown field `rate_gbs`"),
+            ("[[expect.port]]\nrate_gbps = 200\n", 1, "missing field `device`"),
+            ("[[expect.port]]\ndevice = \"a\"\nrate_gbps = -1\n", 3, "rate_gbps"),
+            ("[[expect.nfs]]\nmountpoint = \"/a\"\ntransport = \"rmda\"\n", 3, "transport"),
+            ("[[expect.pcie]]\ndevice = \"a\"\nspeed_gts = 4\n", 3, "not a generation"),
+            ("\n\n[checks.port_dwn]\n", 3, "no check is named `port_dwn`"),
+            ("[checks.port_down]\nenabled = true\nhld = \"1s\"\n", 3, "`hld`"),
+            ("[checks.port_flapping]\n\nwindow = 60\n", 3, "duration"),
+            ("[checks.port_flapping]\n\nwarning = 0\n", 3, "above 0"),
+            ("[[ignore]]\nsubject = \"a\"\ncheck = \"prot_*\"\n", 3, "no check is named"),
+            ("interval = \"0s\"\n", 1, "interval"),
+        ] {
+            let message = error(text);
+            assert!(message.starts_with(&format!("c.toml:{line}: ")) && message.contains(words), "{message}");
+        }
+        assert!(error(&format!("a = {}", "[".repeat(100_000))).starts_with("c.toml:1: "));
+        assert!(error(&"#".repeat(LIMIT + 1)).contains("1 MiB"));
+    }
+
+    #[test]
+    fn the_way_a_file_was_saved_makes_no_difference() {
+        let transport = |text: &str| {
+            let config = Config::parse("c.toml", text.as_bytes()).unwrap();
+            config.expect.of_mount("/data", |entry| entry.transport)
+        };
+        let clean = transport("[[expect.nfs]]\nmountpoint = \"/data\"\ntransport = \"rdma\"\n");
+        assert!(clean.is_some());
+        assert_eq!(
+            transport("\u{feff}[[ expect.nfs ]] # c\r\n\tmountpoint='/data/'\r\ntransport = \"RDMA\""),
+            clean
+        );
+    }
+}

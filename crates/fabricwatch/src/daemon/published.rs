@@ -1,0 +1,94 @@
+//! What the last poll left for clients. A scrape copies nothing and never touches the host.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use fabricwatch_export::DaemonStats;
+use fabricwatch_model::{Report, Snapshot};
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use crate::setup::Setup;
+
+/// Rates over less time than this are mostly noise.
+const RATE_SPAN: Duration = Duration::from_secs(1);
+/// A poll is never this much later than its period unless the loop itself is stuck.
+const OVERDUE: Duration = Duration::from_secs(60);
+
+pub struct Published {
+    pub snapshot: Arc<Snapshot>,
+    /// An earlier one, for rates.
+    pub before: Option<Arc<Snapshot>>,
+    pub report: Arc<Report>,
+    pub metrics: Bytes,
+    pub gzipped: Bytes,
+    pub interval: Duration,
+    pub config_id: String,
+    json: OnceLock<Bytes>,
+    at: Instant,
+}
+
+impl Published {
+    pub fn json(&self) -> Bytes {
+        self.json
+            .get_or_init(|| serde_json::to_vec(&*self.report).expect("a report is plain data").into())
+            .clone()
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.at.elapsed() > self.interval + OVERDUE
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Latest(Arc<Mutex<Option<Arc<Published>>>>);
+
+impl Latest {
+    pub fn get(&self) -> Option<Arc<Published>> {
+        self.0.lock().unwrap().clone()
+    }
+}
+
+pub struct Publisher {
+    latest: Latest,
+    /// Two snapshots at least [`RATE_SPAN`] apart, the older first.
+    marks: [Option<Arc<Snapshot>>; 2],
+}
+
+impl Publisher {
+    pub fn new(latest: Latest) -> Self {
+        Self { latest, marks: [None, None] }
+    }
+
+    pub fn last_report(&self) -> Option<Arc<Report>> {
+        self.latest.get().map(|published| published.report.clone())
+    }
+
+    pub fn publish(&mut self, snapshot: Snapshot, report: Arc<Report>, stats: &DaemonStats, setup: &Setup) {
+        let metrics = fabricwatch_export::encode(&snapshot, &report, stats, setup.flags.node_exporter);
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        let gzipped = encoder
+            .write_all(&metrics)
+            .and_then(|()| encoder.finish())
+            .expect("writing to memory cannot fail");
+        let snapshot = Arc::new(snapshot);
+        if self.marks[1].as_ref().is_none_or(|mark| snapshot.now - mark.now >= RATE_SPAN) {
+            self.marks = [self.marks[1].take(), Some(snapshot.clone())];
+        }
+        let published = Arc::new(Published {
+            before: self.marks[0].clone(),
+            metrics: metrics.into(),
+            gzipped: gzipped.into(),
+            interval: stats.interval,
+            config_id: setup.config_id(),
+            json: OnceLock::new(),
+            at: Instant::now(),
+            snapshot,
+            report,
+        });
+        // The old one is freed after the lock is released.
+        let _old = self.latest.0.lock().unwrap().replace(published);
+    }
+}

@@ -1,0 +1,58 @@
+//! The command line, the configuration, the poll loop and the state file.
+
+mod cli;
+mod commands;
+mod config;
+mod daemon;
+mod output;
+mod setup;
+mod state;
+mod subnet;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::Parser;
+use fabricwatch_model::{Status, text};
+
+use crate::cli::{Cli, Command, Format, LogFormat};
+
+fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(cli) => run(&cli),
+        Err(error) => {
+            let _ = error.print();
+            // clap's own code, 2, would read as critical.
+            if error.use_stderr() { Status::Unknown } else { Status::Ok }
+        }
+    };
+    status.code().into()
+}
+
+fn run(cli: &Cli) -> Status {
+    let logger = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_max_level(cli.global.log_level)
+        .log_internal_errors(false);
+    match cli.global.log_format {
+        LogFormat::Json => logger.json().flatten_event(true).with_target(false).init(),
+        LogFormat::Logfmt => logger.event_format(tracing_logfmt::EventsFormatter::default()).init(),
+    }
+    commands::run(cli).unwrap_or_else(|error| {
+        let message = format!("{error:#}");
+        let lines: Vec<_> = message.lines().map(text::printable).collect();
+        eprintln!("fabricwatch: {}", lines.join("\n"));
+        // Nagios and Slurm read only standard output.
+        let _ = match &cli.command {
+            Command::Check { format: Format::Json, .. } => {
+                let schema = fabricwatch_model::report::SCHEMA;
+                output::json(&serde_json::json!({"schema": schema, "status": Status::Unknown, "message": message, "findings": [], "skipped": []}))
+            }
+            Command::Check { .. } if !std::io::stdout().is_terminal() => {
+                output::print(format!("UNKNOWN: {}\n", lines.first().cloned().unwrap_or_default().replace('|', "/")))
+            }
+            _ => Ok(()),
+        };
+        Status::Unknown
+    })
+}

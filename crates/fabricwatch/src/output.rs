@@ -1,0 +1,46 @@
+//! Standard output and files.
+
+use std::fs::{File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use fabricwatch_ui::Style;
+
+/// Files in the making. The textfile collector reads only `*.prom`.
+pub const TEMPORARY: &str = ".fabricwatch-new-";
+
+pub fn style() -> Style {
+    let width = terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| width.0.into());
+    Style { color: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never, width }
+}
+
+/// A reader that has seen enough, such as `head -1`, must not change the exit code.
+pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
+    match io::stdout().write_all(bytes.as_ref()).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// A reader, or a crash, sees either the old contents or the new.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // The rename would replace a device such as /dev/null.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = tempfile::Builder::new()
+        .prefix(TEMPORARY)
+        .permissions(Permissions::from_mode(0o644))
+        .tempfile_in(dir)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(dir)?.sync_all()
+}

@@ -1,0 +1,210 @@
+//! What the common flags and the configuration add up to: which host, judged how, remembered where.
+
+use std::fs::File;
+use std::io::{BufReader, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, bail, ensure};
+use fabricwatch_checks::{Engine, Memory, Mode};
+use fabricwatch_collect::{Collector, Host, Options, Reader, capture};
+use fabricwatch_model::pcie::is_address;
+use fabricwatch_model::{Reading, Snapshot};
+
+use crate::cli::Global;
+use crate::config::{self, Config};
+use crate::state;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(5);
+const DEFAULT_STATE_DIR: &str = "/var/lib/fabricwatch";
+/// Where a capture keeps the memory, and the Unix time at which it was taken.
+pub const CAPTURED_STATE: &str = "/fabricwatch/state.json";
+pub const CAPTURED_TIME: &str = "/fabricwatch/time";
+
+pub struct Setup {
+    pub flags: Global,
+    pub host: Arc<Host>,
+    /// The same for two commands that look at the same host.
+    pub host_id: String,
+    pub config: Config,
+    pub state_dir: Option<PathBuf>,
+    /// Added to the wall clock, so that a capture is judged at the time when it was taken.
+    clock_offset: i64,
+}
+
+impl Setup {
+    pub fn new(flags: &Global) -> Result<Self> {
+        Self::with(flags, |host| host)
+    }
+
+    pub fn with(flags: &Global, prepare: impl FnOnce(Host) -> Host) -> Result<Self> {
+        let (host, host_id) = host(flags)?;
+        let host = Arc::new(prepare(host));
+        let mut setup = Self {
+            flags: flags.clone(),
+            host,
+            host_id,
+            config: Config::default(),
+            state_dir: None,
+            clock_offset: 0,
+        };
+        // systemd may list several.
+        let inherited =
+            std::env::var_os("STATE_DIRECTORY").and_then(|dirs| std::env::split_paths(&dirs).next());
+        let default = inherited
+            .filter(|dir| dir.is_absolute())
+            .or(Some(DEFAULT_STATE_DIR.into()).filter(|dir: &PathBuf| dir.is_dir()));
+        setup.state_dir = flags
+            .state_dir
+            .as_deref()
+            .map(std::path::absolute)
+            .transpose()?
+            .or(default.filter(|_| setup.is_live()));
+        let captured = setup
+            .file_in_tree(CAPTURED_TIME, 64)
+            .ok()
+            .and_then(|time| str::from_utf8(&time).ok()?.trim().parse::<u32>().ok());
+        setup.clock_offset = captured.map_or(0, |time| i64::from(time) - setup.time() as i64);
+        setup.config = setup.read_config()?;
+        Ok(setup)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.flags.from.is_none() && !self.flags.demo
+    }
+
+    fn file_in_tree(&self, path: &str, limit: usize) -> Reading<Vec<u8>> {
+        if self.flags.from.is_some() {
+            Reader::new(self.host.clone()).file(path, limit)
+        } else {
+            Reading::default()
+        }
+    }
+
+    /// With `--from`, the default file is the tree's own.
+    pub fn read_config(&self) -> Result<Config> {
+        let path = match (&self.flags.config, self.file_in_tree(config::DEFAULT_PATH, config::LIMIT)) {
+            (Some(path), _) => path.as_path(),
+            (None, Reading::Present(bytes)) => {
+                return Config::parse(&format!("the tree's {}", config::DEFAULT_PATH), &bytes);
+            }
+            (None, Reading::Failed(reason)) => bail!("cannot read the tree's configuration: {reason}"),
+            (None, _) if self.is_live() => Path::new(config::DEFAULT_PATH),
+            (None, _) => return Ok(Config::default()),
+        };
+        let mut bytes = Vec::new();
+        match File::open(path).and_then(|file| file.take(config::LIMIT as u64 + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && self.flags.config.is_none() => {
+                Ok(Config::default())
+            }
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+            Ok(_) => Config::parse(&path.display().to_string(), &bytes),
+        }
+    }
+
+    /// The same for two commands that would reach the same verdict on the same host.
+    pub fn config_id(&self) -> String {
+        let [include, exclude] =
+            [&self.flags.include, &self.flags.exclude].map(|regex| regex.as_ref().map(|r| r.as_str()));
+        digest(&(env!("CARGO_PKG_VERSION"), &self.config.canonical, include, exclude))
+    }
+
+    pub fn interval(&self) -> Duration {
+        self.flags.interval.or(self.config.interval).unwrap_or(DEFAULT_INTERVAL)
+    }
+
+    pub fn daemon_mode(&self) -> Mode {
+        Mode::Daemon { interval: self.interval(), live: self.host.is_kernel() }
+    }
+
+    /// Seconds since the Unix epoch.
+    pub fn time(&self) -> u64 {
+        SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs()
+            .saturating_add_signed(self.clock_offset)
+    }
+
+    /// `deadline` is how long each stage of a poll waits for a read.
+    pub fn collector_options(&self, deadline: Duration) -> Options {
+        let (devices, include, exclude) =
+            (self.config.devices.clone(), self.flags.include.clone(), self.flags.exclude.clone());
+        // An empty expression means no filter, as in node_exporter.
+        let exclude = exclude.filter(|regex| !regex.as_str().is_empty());
+        let watched = move |name: &str| {
+            // A list of names cannot include an adapter that has no name, and should not hide it either.
+            let included = (devices.include.is_empty()
+                || devices.include.iter().any(|pattern| pattern.matches(name)))
+                && include.as_ref().is_none_or(|regex| regex.is_match(name));
+            (included || is_address(name))
+                && !devices.exclude.iter().any(|pattern| pattern.matches(name))
+                && !exclude.as_ref().is_some_and(|regex| regex.is_match(name))
+        };
+        Options {
+            interval: self.interval(),
+            deadline,
+            watched: Arc::new(watched),
+            roce: self.config.roce.clone(),
+        }
+    }
+
+    /// One look at the host. A firmware command can take seconds, and there is no next poll to wait for.
+    pub fn snapshot(&self) -> Snapshot {
+        Collector::new(self.host.clone(), self.collector_options(Duration::from_secs(5)))
+            .poll(Duration::ZERO, self.time())
+    }
+
+    /// The memory as it stands, for a command that does not change it.
+    pub fn memory(&self) -> Memory {
+        let loaded = match (&self.state_dir, self.file_in_tree(CAPTURED_STATE, state::LIMIT)) {
+            (Some(dir), _) => state::read(dir),
+            (None, Reading::Present(bytes)) => state::decode(&bytes),
+            (None, _) => Ok(Memory::default()),
+        };
+        loaded
+            .inspect_err(|error| tracing::warn!("judging without the remembered state: {error}"))
+            .unwrap_or_default()
+    }
+
+    pub fn engine(&self, mode: Mode) -> Engine {
+        Engine::new(self.config.policy(), self.memory(), mode)
+    }
+}
+
+pub fn digest(value: &impl std::hash::Hash) -> String {
+    use std::hash::BuildHasher;
+    format!("{:016x}", std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(value))
+}
+
+fn host(flags: &Global) -> Result<(Host, String)> {
+    let relocated = flags.rootfs.is_some() || flags.sysfs.is_some() || flags.procfs.is_some();
+    let sources = [flags.demo, flags.from.is_some(), relocated].into_iter().filter(|given| *given).count();
+    ensure!(sources <= 1, "--demo, --from and --path.* each name the host to read; give only one of them");
+    let existing =
+        |flag: &str, path: &Path| path.canonicalize().with_context(|| format!("{flag} {}", path.display()));
+    if flags.demo {
+        return Ok((Host::simulated(fabricwatch_simhost::demo), digest(&"demo")));
+    }
+    if let Some(from) = &flags.from {
+        let path = existing("--from", from)?;
+        let host = if path.is_dir() {
+            // Not the resolved path: a link to a folder may be pointed at another between polls.
+            Host::folder(&std::path::absolute(from)?)
+        } else {
+            let tree =
+                File::open(&path).map_err(Into::into).and_then(|file| capture::read(BufReader::new(file)));
+            Host::tree(tree.with_context(|| format!("cannot use the capture {}", from.display()))?)
+        };
+        return Ok((host, digest(&path)));
+    }
+    let root = existing("--path.rootfs", flags.rootfs.as_deref().unwrap_or(Path::new("/")))?;
+    let below = |flag, given: &Option<PathBuf>, name| {
+        given.as_deref().map_or_else(|| Ok(root.join(name)), |path| existing(flag, path))
+    };
+    let (sys, proc) =
+        (below("--path.sysfs", &flags.sysfs, "sys")?, below("--path.procfs", &flags.procfs, "proc")?);
+    let id = digest(&(&root, &sys, &proc));
+    Ok((Host::live(root, sys, proc), id))
+}
