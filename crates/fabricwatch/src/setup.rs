@@ -91,6 +91,9 @@ impl Setup {
             }
             (None, Reading::Failed(reason)) => bail!("cannot read the tree's configuration: {reason}"),
             (None, _) if self.is_live() => Path::new(config::DEFAULT_PATH),
+            (None, _) if self.flags.demo => {
+                return Config::parse("the demo", fabricwatch_simhost::DEMO_CONFIG.as_bytes());
+            }
             (None, _) => return Ok(Config::default()),
         };
         let mut bytes = Vec::new();
