@@ -168,6 +168,20 @@ static const struct ib_device_ops labhca_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, labhca_qp, core),
 };
 
+/* Logs what is written as a driver's error. A program cannot: /dev/kmsg refuses it the kernel's facility. */
+static ssize_t labhca_log(struct file *file, const char __user *text, size_t size, loff_t *offset)
+{
+	char *message = memdup_user_nul(text, size);
+
+	if (IS_ERR(message))
+		return PTR_ERR(message);
+	dev_err((struct device *)file->private_data, "%s\n", message);
+	kfree(message);
+	return size;
+}
+
+static const struct file_operations labhca_log_ops = { .open = simple_open, .write = labhca_log };
+
 #define CONTROL(hca, type, name) debugfs_create_##type(#name, 0600, (hca)->controls, &(hca)->name)
 
 static int labhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
@@ -203,6 +217,7 @@ static int labhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	CONTROL(hca, u64, port_xmit_wait);
 	CONTROL(hca, u64, port_xmit_data);
 	CONTROL(hca, bool, counters_fail);
+	debugfs_create_file("log", 0200, hca->controls, &pdev->dev, &labhca_log_ops);
 
 	pci_set_drvdata(pdev, hca);
 	err = ib_register_device(&hca->ibdev, "lab%d", NULL);

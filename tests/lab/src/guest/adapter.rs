@@ -1,5 +1,6 @@
 //! The stub InfiniBand adapter of `stub/labhca.c`.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use super::Guest;
@@ -26,7 +27,8 @@ impl Adapter<'_> {
     pub const PCI_ADDRESS: &'static str = "0000:01:00.0";
 
     /// Sets one of the values that `stub/labhca.c` lists, such as `width` or `symbol_error`.
-    pub fn set(&self, name: &str, value: u64) {
+    /// Text that is set as `log` becomes a kernel message about the card.
+    pub fn set(&self, name: &str, value: impl Display) {
         self.0.log(format_args!("adapter: {name} = {value}"));
         self.0.write(&format!("/sys/kernel/debug/labhca/{}/{name}", Self::PCI_ADDRESS), &value.to_string());
     }

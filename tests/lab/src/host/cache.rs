@@ -1,4 +1,4 @@
-//! Debian's kernel and NFS tools, unpacked outside the tree and never installed, and the stub built for them.
+//! Debian's kernel and NFS tools, unpacked outside the tree and never installed, and the stubs built for them.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -11,15 +11,17 @@ use xshell::{Shell, cmd};
 /// Only the guest sees these. Installed, they would start servers on the host.
 const GUEST_PACKAGES: &[&str] = &["nfs-common", "nfs-kernel-server", "rpcbind"];
 
-const STUB_SOURCE: &str = include_str!("../../stub/labhca.c");
+/// Each stub driver's name and source.
+const STUBS: [(&str, &str); 2] =
+    [("labhca", include_str!("../../stub/labhca.c")), ("labnic", include_str!("../../stub/labnic.c"))];
 
 pub struct Cache {
     pub(super) series: String,
     pub(super) kernel: PathBuf,
     pub(super) tools: PathBuf,
     pub(super) release: String,
-    /// `labhca.ko`, read under the lock, because another checkout may build a different one.
-    pub(super) stub: Vec<u8>,
+    /// The stubs' modules by file name, read under the lock, because another checkout may build different ones.
+    pub(super) stubs: Vec<(String, Vec<u8>)>,
 }
 
 impl Cache {
@@ -42,12 +44,16 @@ impl Cache {
         flock(&lock, FlockOperation::LockExclusive)?;
 
         let (tools, kernel) = (root.join("tools"), root.join(format!("linux-{series}")));
-        let stub = root.join(format!("stub-{series}"));
+        let built = root.join(format!("stubs-{series}"));
         make(&tools, &GUEST_PACKAGES.join(" "), || unpack(&tools, GUEST_PACKAGES))?;
         make(&kernel, flavour, || fetch_kernel(&kernel, flavour))?;
         let release = sh.read_file(kernel.join("release"))?;
-        make(&stub, &format!("{release}\n{STUB_SOURCE}"), || build_stub(&stub, &kernel, &release))?;
-        Ok(Self { series, kernel, tools, release, stub: sh.read_binary_file(stub.join("labhca.ko"))? })
+        make(&built, &format!("{release}\n{STUBS:?}"), || build_stubs(&built, &kernel, &release))?;
+        let mut stubs = Vec::new();
+        for file in STUBS.map(|(name, _)| format!("{name}.ko")) {
+            stubs.push((file.clone(), sh.read_binary_file(built.join(file))?));
+        }
+        Ok(Self { series, kernel, tools, release, stubs })
     }
 
     /// As `uname -r` prints it in the guest.
@@ -120,11 +126,15 @@ fn fetch_kernel(dir: &Path, flavour: &str) -> Result<()> {
     Ok(sh.write_file(dir.join("release"), release)?)
 }
 
-/// Also lints the source, with the kernel's extra warnings as errors.
-fn build_stub(dir: &Path, kernel: &Path, release: &str) -> Result<()> {
+/// Also lints the sources, with the kernel's extra warnings as errors.
+fn build_stubs(dir: &Path, kernel: &Path, release: &str) -> Result<()> {
     let sh = shell()?;
-    sh.write_file(dir.join("labhca.c"), STUB_SOURCE)?;
-    sh.write_file(dir.join("Kbuild"), "obj-m := labhca.o\nccflags-y := -Werror\n")?;
+    let mut kbuild = "ccflags-y := -Werror\n".to_owned();
+    for (name, source) in STUBS {
+        sh.write_file(dir.join(format!("{name}.c")), source)?;
+        kbuild += &format!("obj-m += {name}.o\n");
+    }
+    sh.write_file(dir.join("Kbuild"), kbuild)?;
     let headers = kernel.join(format!("usr/src/linux-headers-{release}"));
     Ok(cmd!(sh, "make -s -C {headers} M={dir} W=1 modules").run()?)
 }

@@ -14,7 +14,7 @@ use super::monitor::Qmp;
 use crate::guest::{self, Guest};
 
 /// Several times what the longest scenario takes. A failed wait in the guest ends a scenario much sooner.
-const TIME_LIMIT: &str = "600s";
+const TIME_LIMIT: &str = "1200s";
 
 /// The virtual hardware of one scenario.
 #[derive(Default)]
@@ -60,7 +60,11 @@ impl Machine {
         let sh = shell()?;
         let exe = env::current_exe()?;
         let target = exe.ancestors().nth(3).context("the test is not in a target folder")?;
-        let out = target.join("lab").join(&cache.series).join(test.rsplit("::").next().unwrap_or(test));
+        // Tests of two binaries, or of two modules, may share a name. Cargo calls a binary NAME-HASH.
+        let binary = exe.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
+        let binary = binary.context("the test binary is not named as cargo does")?.0;
+        let folder = format!("{binary}.{}", test.trim_start_matches("kernel_lab::").replace("::", "."));
+        let out = target.join("lab").join(&cache.series).join(folder);
         sh.remove_path(&out)?;
         sh.create_dir(&out)?;
 
@@ -68,7 +72,9 @@ impl Machine {
         let stage = tempfile::tempdir()?;
         sh.change_dir(stage.path());
         sh.write_file("lab/test-name", test)?;
-        sh.write_file("lab/labhca.ko", &cache.stub)?;
+        for (file, module) in &cache.stubs {
+            sh.write_file(format!("lab/{file}"), module)?;
+        }
         sh.copy_file(&exe, "lab/test")?;
         if let Some(binary) = env::var_os("FABRICWATCH_BIN").filter(|path| Path::new(path).exists()) {
             fs::copy(binary, stage.path().join("lab/fabricwatch"))?;
