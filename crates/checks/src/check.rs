@@ -55,8 +55,12 @@ impl Setting {
         Self { name, default: Value::Number(default), help }
     }
 
+    pub const fn seconds(name: &'static str, seconds: u64, help: &'static str) -> Self {
+        Self { name, default: Value::Span(Duration::from_secs(seconds)), help }
+    }
+
     pub const fn minutes(name: &'static str, minutes: u64, help: &'static str) -> Self {
-        Self { name, default: Value::Span(Duration::from_secs(minutes * 60)), help }
+        Self::seconds(name, minutes * 60, help)
     }
 }
 

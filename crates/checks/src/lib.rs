@@ -37,3 +37,38 @@ pub fn checks() -> impl Iterator<Item = &'static Check> {
 pub fn find(id: &str) -> Option<&'static Check> {
     checks().find(|check| check.id == id)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_check_is_complete() {
+        for check in checks() {
+            let (id, Runbook { meaning, impact, diagnose, fix }) = (check.id, &check.runbook);
+            assert_eq!(checks().filter(|other| other.id == id).count(), 1, "{id}");
+            assert!(check.severity.is_fault() && !check.title.is_empty() && !check.idle.is_empty(), "{id}");
+            for part in [meaning, impact, diagnose, fix] {
+                assert!(part.contains(' '), "{id}'s runbook has a gap");
+            }
+            for Setting { name, help, .. } in check.settings {
+                assert!(help.ends_with('.') && !["hold", "enabled"].contains(name), "{id}.{name}");
+            }
+            let window = Policy::default().span(check, "window");
+            assert!(check.observe.is_none() || window.is_some(), "{id} keeps history, and has no window");
+        }
+    }
+
+    /// Two faults that explained each other would page nobody.
+    #[test]
+    fn causes_exist_and_form_no_circle() {
+        fn walk(check: &'static Check, effects: &[&str]) {
+            assert!(!effects.contains(&check.id), "{effects:?} lead back to {}", check.id);
+            for id in check.explained_by {
+                let cause = find(id).unwrap_or_else(|| panic!("{} names no such check: {id}", check.id));
+                walk(cause, &[effects, &[check.id]].concat());
+            }
+        }
+        checks().for_each(|check| walk(check, &[]));
+    }
+}

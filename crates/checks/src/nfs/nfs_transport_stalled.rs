@@ -16,7 +16,12 @@ pub const CHECK: Check = Check {
         "ipoib_link_down",
         "nfsd_rdma_listener_missing",
     ],
-    settings: &[],
+    settings: &[Setting::seconds(
+        "window",
+        30,
+        "how long a transport with requests out may get no reply before the hold begins. The two add up to the \
+         60 s after which the NFS client itself gives up on a request, so a server that is only slow is no fault.",
+    )],
     runbook: Runbook {
         meaning: "The mount's transport cannot connect, or it has requests out and gets no reply at all. This comes from \
             `/sys/kernel/sunrpc`, because mountstats looks healthy all through an outage. A transport that closed while idle, and \
@@ -73,7 +78,6 @@ fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str
     const SILENT: &str = "gets no replies from";
     let key = connection.key();
     let history = cx.rise(&key, "sends").zip(cx.rise(&key, "receives"));
-    let replied = history.map(|(_, receives)| receives.last == Some(cx.snapshot.nfs.at));
     match (connection.live.value(), history) {
         (Some(live), _) => {
             let waiting = live.queued.is_some_and(|queued| queued > 0);
@@ -83,8 +87,10 @@ fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str
                 } else {
                     "cannot connect to"
                 }))
+            } else if let Some((_, receives)) = history {
+                Reading::Present((waiting && receives.count == 0.0).then_some(SILENT))
             } else {
-                Reading::Present((waiting && replied == Some(false)).then_some(SILENT))
+                Reading::Present(None)
             }
         }
         // Sends less receives stays above 0 for good after an outage, so only the order of the last rises tells.

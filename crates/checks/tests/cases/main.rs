@@ -1,0 +1,3 @@
+//! The checks, driven through the real collectors on simulated hosts, with a clock of our own.
+
+mod manual;
