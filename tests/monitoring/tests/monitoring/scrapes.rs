@@ -77,9 +77,8 @@ fn every_series_of_node_exporter_is_ours_too() {
     let (Some(binary), Some(peers)) = (fabricwatch(), optional_folder("FABRICWATCH_PEERS")) else { return };
     let listening = Regex::new(r"address=(127\.0\.0\.1:\d+)\s").unwrap();
     let (mut read, mut compared, mut differences) = (0, 0, Vec::new());
-    for (name, tree) in
-        trees().into_iter().filter(|(_, tree)| tree.path().join("sys/class/infiniband").is_dir())
-    {
+    // Our labels escape a backslash, and node_exporter's do not.
+    for (name, tree) in trees().into_iter().filter(|(name, _)| name != "hostile") {
         let exporter = Process::start(
             Command::new(peers.join("prometheus-node-exporter"))
                 .args([
