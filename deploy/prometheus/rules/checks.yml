@@ -13,7 +13,7 @@ groups:
           fabric_check_mismatch_info * ignoring (actual, expected, source) group_left () (0 < fabric_check_status < 3)
           or ignoring (actual, expected, source) (0 < fabric_check_status < 3)
       # The same with their cause. An effect whose cause has just cleared is recovering, and is left out.
-      # A failed scrape is no sign of health, so the last faults then stand.
+      # A failed scrape is no sign of health, so the faults that were firing then stand.
       - record: subject:fabric_check_status:fault
         expr: |
           subject:fabric_check_status:gap * ignoring (actual, expected, source, cause, cause_subject) group_left (cause, cause_subject) (
@@ -22,6 +22,7 @@ groups:
           )
           or subject:fabric_check_status:gap unless ignoring (actual, expected, source, cause, cause_subject) fabric_check_explained
           or subject:fabric_check_status:fault and on (job, instance) up == 0
+            and on (job, instance, check, subject) ALERTS{alertstate="firing", scope="host"}
 
       # A host and the subnet's sweeper see the same cable. These three rules leave the page to the host.
       # The `adapter` is the host's end, as 0xGUID/PORT; a link that is down has lost its info, so it is remembered.

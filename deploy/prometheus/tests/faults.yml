@@ -76,3 +76,13 @@ tests:
         values: 0 2 0 0
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[5m])', eval_time: 3m, exp_samples: []}
+
+  - name: a port that goes down as its host shuts down is quiet
+    interval: 1m
+    input_series:
+      - series: up{job="fabricwatch", instance="a"}
+        values: 1 1 0x5
+      - series: fabric_check_status{job="fabricwatch", instance="a", check="port_down", subject="mlx5_0/1"}
+        values: 0 2 stale
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[5m])', eval_time: 5m, exp_samples: []}

@@ -10,21 +10,20 @@ use fabricwatch_testkit::{fabricwatch, wait_for};
 
 use crate::queries::gaps;
 use crate::servers::{Prometheus, Setup, versions};
-use crate::simulated::Simulated;
+use crate::simulated::{Simulated, watch};
 
 const HOSTS: usize = 50;
 
 /// Its two cards have different roles, which makes neither of them odd.
-fn ordinary(number: usize) -> Host {
+fn ordinary() -> Host {
     let mut host = Host::new([Adapter::mlx4(0), Adapter::roce(1)]);
-    host.name = format!("node{number}");
     host.mounts.push(Mount::rdma("/data"));
     host
 }
 
 /// It has always been like this, so its own daemon sees nothing wrong.
 fn odd() -> Host {
-    let mut host = ordinary(0);
+    let mut host = ordinary();
     host.adapters[0].firmware = "2.36.5150".into();
     host.adapters[1].pcie[0] = PcieLink::new(link(16.0, 8));
     host.port(0).rate = "40 Gb/sec (4X QDR)".into();
@@ -55,11 +54,12 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
     let sweeper = lab.daemon(&binary);
     let start = Instant::now();
     let busy = Simulated::start(&binary, &eventful(Duration::ZERO), "1s");
-    let hosts = [odd()].into_iter().chain((1..HOSTS).map(ordinary));
-    let nodes: Vec<_> = hosts.map(|host| Simulated::start(&binary, &host, "10s")).collect();
-    assert_eq!(nodes[0].daemon.report()["status"], "ok");
+    let [odd, ordinary] = [odd(), ordinary()].map(|host| Simulated::start(&binary, &host, "10s"));
+    assert_eq!(odd.daemon.report()["status"], "ok");
+    let twins: Vec<_> = (2..HOSTS).map(|_| watch(&binary, &ordinary.folder, "10s")).collect();
 
-    let mut targets: Vec<_> = nodes.iter().map(|node| (node.daemon.address.as_str(), "compute")).collect();
+    let daemons = [&odd.daemon, &ordinary.daemon].into_iter().chain(&twins);
+    let mut targets: Vec<_> = daemons.map(|daemon| (daemon.address.as_str(), "compute")).collect();
     targets.extend([(busy.daemon.address.as_str(), "storage"), (&sweeper.address, "storage")]);
     lab.console(r#"Unlink "leaf0"[21]"#);
     let setup = Setup { targets, interval: "3s", hold: "0s", alertmanager: None };
@@ -73,7 +73,7 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
         "FabricPcieSlowerThanPeers",
         "FabricPortSlowerThanPeers",
     ];
-    let expected = BTreeSet::from(expected.map(|name| format!("{name} {}", nodes[0].daemon.address)));
+    let expected = BTreeSet::from(expected.map(|name| format!("{name} {}", odd.daemon.address)));
     for prometheus in &servers {
         let mut missing = Missing(Vec::new());
         wait_for("data in every panel", || {

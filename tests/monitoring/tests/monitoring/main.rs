@@ -6,6 +6,7 @@ mod generated;
 mod grafana;
 mod queries;
 mod rate;
+mod routes;
 mod rules;
 mod scrapes;
 mod servers;

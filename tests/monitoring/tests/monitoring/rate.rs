@@ -26,7 +26,9 @@ fn constant_traffic_gives_a_rate_within_two_percent() {
     let worst = std::thread::scope(|scope| {
         // Every window of a stretch must be right. A stretch in which the machine starved the test is not counted.
         let error = format!("abs(rate(fabric_port_transmit_bytes_total[12s]) / {BYTES_PER_SECOND} - 1)");
-        let worst = format!("max_over_time({error}[6s:600ms]) and count_over_time(fabric_port_transmit_bytes_total[21s]) >= 34");
+        let worst = format!(
+            "max_over_time({error}[6s:600ms]) and count_over_time(fabric_port_transmit_bytes_total[21s]) >= 34"
+        );
         let judge = scope.spawn(move || {
             wait_for("a true rate", || prometheus.number(&worst).filter(|error| *error < 0.02))
         });

@@ -1,11 +1,11 @@
-//! The shipped files, as promtool and amtool see them.
+//! The shipped rules, as promtool sees them.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
 use fabricwatch_monitoring::dashboards::{self, LINK_ERRORS, counters};
-use fabricwatch_testkit::{program, repository};
+use fabricwatch_testkit::repository;
 use regex_lite::Regex;
 
 use crate::servers::{files, run, versions};
@@ -49,18 +49,4 @@ fn rules_and_dashboards_name_only_metrics_that_exist() {
     let used = found(r"([\w:]*fabric_[\w:]+)", &format!("{rules}{boards}"));
     assert_eq!(used.difference(&known).collect::<Vec<_>>(), [""; 0]);
     assert!(rules.contains(&counters(&LINK_ERRORS)), "the recorded link errors are not the dashboards'");
-}
-
-#[test]
-fn only_what_is_critical_pages() {
-    let Some(amtool) = program("amtool") else { return };
-    let config = repository().join("deploy/alertmanager/alertmanager.yml");
-    for (severity, receiver) in [("critical", "page"), ("warning", "ticket")] {
-        let mut command = Command::new(&amtool);
-        command
-            .args(["config", "routes", "test", "--config.file"])
-            .arg(&config)
-            .arg(format!("severity={severity}"));
-        assert_eq!(run(&mut command).trim(), receiver);
-    }
 }

@@ -78,7 +78,9 @@ fn every_series_of_node_exporter_is_ours_too() {
     let listening = Regex::new(r"address=(127\.0\.0\.1:\d+)\s").unwrap();
     let (mut read, mut compared, mut differences) = (0, 0, Vec::new());
     // Our labels escape a backslash, and node_exporter's do not.
-    for (name, tree) in trees().into_iter().filter(|(name, _)| name != "hostile") {
+    for (name, tree) in
+        trees().into_iter().filter(|(name, tree)| name != "hostile" && tree.path().join("sys").is_dir())
+    {
         let exporter = Process::start(
             Command::new(peers.join("prometheus-node-exporter"))
                 .args([

@@ -15,12 +15,14 @@ impl Simulated {
     pub fn start(binary: &Path, host: &Host, interval: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         host.write_to(&folder).unwrap();
-        let daemon =
-            Daemon::start(binary, ["--from", folder.path().to_str().unwrap(), "--interval", interval]);
-        Self { daemon, folder }
+        Self { daemon: watch(binary, &folder, interval), folder }
     }
 
     pub fn become_like(&self, host: &Host) {
         host.write_to(&self.folder).unwrap();
     }
+}
+
+pub fn watch(binary: &Path, folder: &TempDir, interval: &str) -> Daemon {
+    Daemon::start(binary, ["--from", folder.path().to_str().unwrap(), "--interval", interval])
 }
