@@ -298,3 +298,47 @@ groups:
             {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}).
             {{ end }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfsd_rdma_listener_missing`.
           runbook_url: http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks/nfsd_rdma_listener_missing
+
+      - alert: FabricSubnetManager
+        expr: subject:fabric_check_status:fault{check="subnet_manager"}
+        for: 1m
+        labels: {severity: "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}", scope: host, actual: "", expected: "", source: ""}
+        annotations:
+          summary: "The subnet has no master subnet manager, more than one, or a new one: {{ $labels.subject }} on {{ $labels.instance }}"
+          description: >-
+            {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}).
+            {{ end }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_manager`.
+          runbook_url: http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks/subnet_manager
+
+      - alert: FabricSubnetLinkDown
+        expr: subject:fabric_check_status:fault{check="subnet_link_down"} unless on (job, instance, subject) subject:fabric_check_status:reported_by_host
+        for: 1m
+        labels: {severity: "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}", scope: host, actual: "", expected: "", source: ""}
+        annotations:
+          summary: "A link or node of the subnet is gone, or a link is stuck in INIT: {{ $labels.subject }} on {{ $labels.instance }}"
+          description: >-
+            {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}).
+            {{ end }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_link_down`.
+          runbook_url: http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks/subnet_link_down
+
+      - alert: FabricSubnetLinkDegraded
+        expr: subject:fabric_check_status:fault{check="subnet_link_degraded"} unless on (job, instance, subject) subject:fabric_check_status:reported_by_host
+        for: 1m
+        labels: {severity: "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}", scope: host, actual: "", expected: "", source: ""}
+        annotations:
+          summary: "A link of the subnet is narrower or slower than it should be: {{ $labels.subject }} on {{ $labels.instance }}"
+          description: >-
+            {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}).
+            {{ end }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_link_degraded`.
+          runbook_url: http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks/subnet_link_degraded
+
+      - alert: FabricSubnetPortErrors
+        expr: subject:fabric_check_status:fault{check="subnet_port_errors"}
+        for: 1m
+        labels: {severity: warning, scope: host, actual: "", expected: "", source: ""}
+        annotations:
+          summary: "A link of the subnet is counting errors: {{ $labels.subject }} on {{ $labels.instance }}"
+          description: >-
+            {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}).
+            {{ end }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_port_errors`.
+          runbook_url: http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks/subnet_port_errors

@@ -72,6 +72,18 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_manager", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_manager", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_manager", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_down", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_down", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_down", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_degraded", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_degraded", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_link_degraded", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_port_errors", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_port_errors", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="subnet_port_errors", subject="unread"}', values: 3x2}
     alert_rule_test:
       - alertname: FabricDeviceMissing
         eval_time: 2m
@@ -257,3 +269,35 @@ tests:
               summary: "The NFS server runs without its RDMA listener: bad on node7:19849"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfsd_rdma_listener_missing`.
               runbook_url: http://node7:19849/runbooks/nfsd_rdma_listener_missing
+      - alertname: FabricSubnetManager
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: subnet_manager, subject: bad}
+            exp_annotations:
+              summary: "The subnet has no master subnet manager, more than one, or a new one: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_manager`.
+              runbook_url: http://node7:19849/runbooks/subnet_manager
+      - alertname: FabricSubnetLinkDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: subnet_link_down, subject: bad}
+            exp_annotations:
+              summary: "A link or node of the subnet is gone, or a link is stuck in INIT: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_link_down`.
+              runbook_url: http://node7:19849/runbooks/subnet_link_down
+      - alertname: FabricSubnetLinkDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", check: subnet_link_degraded, subject: bad}
+            exp_annotations:
+              summary: "A link of the subnet is narrower or slower than it should be: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_link_degraded`.
+              runbook_url: http://node7:19849/runbooks/subnet_link_degraded
+      - alertname: FabricSubnetPortErrors
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", check: subnet_port_errors, subject: bad}
+            exp_annotations:
+              summary: "A link of the subnet is counting errors: bad on node7:19849"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_port_errors`.
+              runbook_url: http://node7:19849/runbooks/subnet_port_errors

@@ -125,7 +125,7 @@ impl Engine {
             findings.append(&mut verdicts.findings);
         }
         self.causes.link(&mut findings, snapshot, self.pace());
-        crate::subnet::annotate(snapshot, &mut findings);
+        crate::subnet::annotate(snapshot, &self.memory.subnet, &mut findings);
         causes::order(&mut findings);
 
         self.timeline.extend(self.changes.iter().cloned());

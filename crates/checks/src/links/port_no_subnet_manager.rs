@@ -5,7 +5,7 @@ pub const CHECK: Check = Check {
     title: "An InfiniBand link is up, but no subnet manager has activated it",
     severity: Status::Critical,
     hold: Duration::from_secs(45),
-    explained_by: &["device_missing", "device_fault", "port_down"],
+    explained_by: &["device_missing", "device_fault", "port_down", "subnet_manager"],
     settings: &[],
     runbook: Runbook {
         meaning: "The cable has trained, but the port stays in INIT or ARMED. Only a subnet manager can make it ACTIVE. \

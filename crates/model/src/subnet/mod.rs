@@ -13,12 +13,19 @@ pub use topology::{
     Topology,
 };
 
-use crate::Sample;
+use crate::{Reading, Sample};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Sweeps {
     /// The latest sweep of each subnet that this host is on. Absent unless sweeping is turned on.
     pub latest: Sample<Vec<Topology>>,
     /// The most links that get metrics of their own.
     pub link_budget: usize,
+}
+
+impl Default for Sweeps {
+    fn default() -> Self {
+        let reading = Reading::absent("needs `fabricwatch sweep`, or the daemon with [subnet] enabled");
+        Self { latest: Sample { reading, ..Sample::default() }, link_budget: 0 }
+    }
 }

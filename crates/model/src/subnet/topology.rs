@@ -158,6 +158,8 @@ pub struct Statistics {
     pub requests: u64,
     /// Packets that got no usable reply.
     pub lost: u64,
+    /// Requests that were answered only after a retry, which shows that the way there loses packets.
+    pub recovered: u64,
     /// Whether the deadline ended the sweep.
     pub timed_out: bool,
 }

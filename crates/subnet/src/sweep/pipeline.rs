@@ -90,6 +90,7 @@ impl<'a> Pipeline<'a> {
                 Some(Received::Reply(packet)) => flight.request.answer(packet),
                 _ => Err(Rejection::Unusable),
             };
+            self.statistics.recovered += u64::from(answer.is_ok() && flight.retries > 0);
             match answer {
                 Ok(data) => work.complete(flight.task, Outcome::Answered(data)),
                 Err(Rejection::Refused) => work.complete(flight.task, Outcome::Refused),
