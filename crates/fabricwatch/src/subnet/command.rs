@@ -1,0 +1,122 @@
+//! `sweep`: one sweep of one subnet, judged against the remembered topology.
+
+use std::io::{IsTerminal, Write};
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use fabricwatch_checks::subnet::CHECKS;
+use fabricwatch_checks::{Engine, Memory, Mode};
+use fabricwatch_model::report::HostIdentity;
+use fabricwatch_model::{Reading, Report, Snapshot, Status};
+use fabricwatch_subnet::{Progress, Scope, graphviz, sweep_host};
+
+use super::render;
+use crate::output;
+use crate::setup::Setup;
+use crate::state::{self, Store};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    /// The local port to sweep from, such as mlx5_0 or mlx5_0/1 [default: the first active InfiniBand port]
+    #[arg(long, value_name = "DEVICE[/PORT]")]
+    port: Option<String>,
+    /// Names for GUIDs, as for ibnetdiscover [default: /etc/rdma/ib-node-name-map, if it exists]
+    #[arg(long, value_name = "FILE")]
+    node_name_map: Option<PathBuf>,
+    /// Also list every link, and all that is healthy or was skipped
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// The report, with the topology
+    Json,
+    /// A Graphviz graph
+    #[value(alias = "graphviz")]
+    Dot,
+}
+
+pub fn command(setup: &Setup, arguments: &Arguments) -> Result<Status> {
+    ensure!(setup.is_live(), super::NOT_LIVE);
+    let mut config = setup.config.subnet.clone();
+    config.node_name_map = arguments.node_name_map.clone().or(config.node_name_map);
+    let names = config.names()?;
+    let ports = arguments.port.clone().map_or(config.ports.clone(), |port| vec![port]);
+
+    let swept = sweep_host(&ports, Scope::FirstSubnet, config.options(), &mut |progress| {
+        show(&match progress {
+            Progress::Discovering { nodes } => format!("Discovering: {nodes} nodes"),
+            Progress::ReadingCounters { ports, of } => format!("Reading counters: {ports} of {of} ports"),
+        });
+        ControlFlow::Continue(())
+    });
+    show("");
+
+    let mut snapshot = Snapshot { time: setup.time(), host: host(), ..Snapshot::default() };
+    snapshot.subnet.latest.reading = match swept {
+        Ok(mut subnets) => {
+            subnets.iter_mut().for_each(|subnet| names.apply(subnet));
+            Reading::Present(Arc::new(subnets))
+        }
+        // A script that asked for JSON gets a report even so.
+        Err(error) if matches!(arguments.format, Format::Json) => Reading::failed(error.to_string()),
+        Err(error) => return Err(error.into()),
+    };
+    let report = judge(setup, &snapshot);
+    match (arguments.format, snapshot.subnet.latest.get().and_then(|subnets| subnets.first())) {
+        (Format::Text, Some(subnet)) => output::print(render::text(&report, subnet, arguments.verbose)),
+        (Format::Dot, Some(subnet)) => {
+            let mut graph = Vec::new();
+            graphviz(&mut graph, subnet, &report.findings)?;
+            output::print(graph)
+        }
+        (_, subnet) => output::print(render::json(&report, subnet)?),
+    }?;
+    Ok(report.status)
+}
+
+fn host() -> HostIdentity {
+    let name = sysinfo::System::host_name().unwrap_or_default();
+    HostIdentity { name, kernel: sysinfo::System::kernel_version(), simulated: false }
+}
+
+/// Rewrites the line of progress, on a terminal.
+fn show(line: &str) {
+    let mut stderr = std::io::stderr();
+    if stderr.is_terminal() {
+        let _ = write!(stderr, "\r\x1b[K{line}");
+    }
+}
+
+/// Saves the topology, so that the next sweep can miss a link. A running daemon owns the state, and a user may
+/// have no right to write it: it is then only read.
+fn judge(setup: &Setup, snapshot: &Snapshot) -> Report {
+    let (store, memory) = match setup.state_dir.as_deref().map(Store::open) {
+        Some(Ok((store, memory))) => (Some(store), memory),
+        Some(Err(state::Error::Busy)) if !setup.config.subnet.enabled => {
+            tracing::info!(
+                "This sweep is not remembered: the daemon holds the state directory, and does not sweep. \
+                 Set `enabled = true` under [subnet], or give another --state-dir"
+            );
+            (None, setup.memory())
+        }
+        _ => (None, setup.memory()),
+    };
+    let mut engine = Engine::new(setup.config.policy(), memory.clone(), Mode::Once).only(CHECKS);
+    let report = engine.judge(snapshot);
+    let subnet = &engine.memory().subnet;
+    if let Some(store) = store.filter(|_| *subnet != memory.subnet)
+        && let Err(error) = store.save(&Memory { subnet: subnet.clone(), ..memory })
+    {
+        tracing::warn!("This sweep is not remembered: {error}");
+    }
+    // The host's own devices were not looked at.
+    Report { message: snapshot.subnet.latest.reading.reason().map(str::to_owned), ..report }
+}
