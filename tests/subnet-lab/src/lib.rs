@@ -12,6 +12,7 @@ use std::process::{Child, Command, Stdio};
 
 use fabricwatch_testkit::{Daemon, Process, program, wait_for};
 pub use network::Network;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 pub struct Lab {
@@ -84,6 +85,11 @@ impl Lab {
         let before = wait_for("the simulator's prompt", || Some(prompts()).filter(|count| *count > 0));
         self.simulator.stdin.as_ref().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
         wait_for(line, || (prompts() > before).then_some(()));
+    }
+
+    /// Stops the simulator from answering anything.
+    pub fn freeze(&self) {
+        kill_process(Pid::from_child(&self.simulator), Signal::STOP).unwrap();
     }
 
     /// A program that sees the simulated subnet in place of the host's.

@@ -80,6 +80,10 @@ impl Network {
         self.0.values().map(|node| node.cables.len()).sum::<usize>() / 2
     }
 
+    pub fn switches(&self) -> impl Iterator<Item = &String> {
+        self.0.keys().filter(|name| !name.starts_with(ADAPTER))
+    }
+
     pub(crate) fn id(is_adapter: bool, guid: &str) -> String {
         format!("{}{guid}", if is_adapter { ADAPTER } else { "switch" })
     }

@@ -1,0 +1,96 @@
+//! The daemon's own sweeps.
+
+use std::process::Command;
+
+use fabricwatch_testkit::{Daemon, get, program, wait_for};
+
+use super::*;
+
+/// Waits until these are the only problems.
+#[track_caller]
+fn settles_to(daemon: &Daemon, expected: &[&[&str]]) {
+    let mut last = Vec::new();
+    wait_for(&format!("{expected:?}"), || {
+        let (_, body) = get(&daemon.url("/api/v1/report")).filter(|(status, _)| *status == 200)?;
+        let report: Value = serde_json::from_str(&body).unwrap();
+        let problems = problems(&report);
+        if problems != last {
+            eprintln!("{problems:#?}");
+            last.clone_from(&problems);
+        }
+        let swept = list(&report["findings"]).iter().any(|finding| finding["check"] == "subnet_manager");
+        let found = expected.iter().all(|words| problems.iter().any(|problem| mentions(problem, words)));
+        (swept && found && problems.len() == expected.len()).then_some(())
+    });
+}
+
+fn series<'a>(metrics: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+    metrics.lines().filter(move |line| line.starts_with(prefix))
+}
+
+#[test]
+fn rising_errors_are_named_and_old_totals_are_not() {
+    let Some(Subnet { lab, binary }) = Subnet::managed(&Network::small()) else { return };
+    lab.console("PerformanceSet \"leaf1\"[1] PortCounters.SymbolErrorCounter=9000");
+    let daemon = lab.daemon(&binary);
+    settles_to(&daemon, &[]);
+    lab.console("PerformanceSet \"leaf0\"[3] PortCounters.SymbolErrorCounter=500");
+    settles_to(
+        &daemon,
+        &[&["subnet_port_errors warning", "\"leaf0\"", "\"hca2\"", "symbol_error rose by 500"]],
+    );
+}
+
+#[test]
+fn a_link_that_is_pulled_while_the_daemon_is_stopped_is_a_finding() {
+    let Some(Subnet { lab, binary }) = Subnet::managed(&Network::small()) else { return };
+    let mut daemon = lab.daemon(&binary);
+    settles_to(&daemon, &[]);
+    daemon.process.stop();
+    lab.console("Unlink \"leaf2\"[2]");
+    let daemon = lab.daemon(&binary);
+    settles_to(&daemon, &[&["subnet_link_down critical", "\"leaf2\"", "\"hca9\""]]);
+    lab.console("ReLink \"leaf2\"[2]");
+    settles_to(&daemon, &[]);
+}
+
+#[test]
+fn metrics_keep_to_their_budget() {
+    let Some(Subnet { lab, binary }) = Subnet::managed(&Network::small()) else { return };
+    lab.console("PerformanceSet \"leaf0\"[21] PortCounters.PortRcvErrors=7");
+    let daemon = lab.daemon_with(&binary, "link_metrics = 10\n");
+    settles_to(&daemon, &[]);
+    let metrics = daemon.get("/metrics");
+    assert_eq!(series(&metrics, "fabric_subnet_link_").count(), 11 * 10);
+    assert_eq!(series(&metrics, "fabric_subnet_switch_").count(), 2 * 6);
+    assert_eq!(series(&metrics, "fabric_subnet_").count(), 11 * 10 + 2 * 6 + 14 + 1 + 1);
+    assert_eq!(
+        series(&metrics, "fabric_subnet_link_info").filter(|line| line.contains("\"switch\"")).count(),
+        8
+    );
+    assert_eq!(
+        series(&metrics, "fabric_subnet_link_errors_total").filter(|line| line.ends_with(" 7")).count(),
+        1
+    );
+    assert!(metrics.contains("fabric_subnet_links_over_budget{subnet=\"ibsim0/1\"} 14\n"));
+
+    let Some(promtool) = program("promtool") else { return };
+    std::fs::write(lab.path("metrics"), metrics).unwrap();
+    let scrape = std::fs::File::open(lab.path("metrics")).unwrap();
+    let lint = Command::new(promtool).args(["check", "metrics"]).stdin(scrape).output().unwrap();
+    assert!(lint.status.success(), "{lint:?}");
+}
+
+#[test]
+fn a_sweep_that_hangs_delays_no_poll_and_expires() {
+    let Some(Subnet { lab, binary }) = Subnet::managed(&Network::small()) else { return };
+    let daemon = lab.daemon_with(&binary, "deadline = \"3s\"\n");
+    settles_to(&daemon, &[]);
+    lab.freeze();
+    let polls = || {
+        series(&daemon.get("/metrics"), "fabric_polls_total ").next().unwrap()[19..].parse::<u64>().unwrap()
+    };
+    let before = polls();
+    wait_for("more polls", || (polls() > before + 10).then_some(()));
+    daemon.wait_for("subnet_manager", "subnet", "unknown");
+}
