@@ -49,10 +49,15 @@ pub fn decode(bytes: &[u8]) -> Result<Memory, Error> {
     }
 }
 
-pub fn read(dir: &Path) -> Result<Memory, Error> {
+fn load(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    match File::open(dir.join(NAME)).and_then(|file| file.take(LIMIT as u64).read_to_end(&mut bytes)) {
-        Ok(_) => decode(&bytes),
+    File::open(path)?.take(LIMIT as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn read(dir: &Path) -> Result<Memory, Error> {
+    match load(&dir.join(NAME)) {
+        Ok(bytes) => decode(&bytes),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Memory::default()),
         Err(error) => Err(Error::Unreadable(error)),
     }
@@ -95,7 +100,12 @@ impl Store {
     }
 
     pub fn save(&self, memory: &Memory) -> Result<(), Error> {
-        output::write_atomically(&self.dir.join(NAME), &encode(memory)).map_err(Error::Unwritable)
+        let (path, bytes) = (self.dir.join(NAME), encode(memory));
+        // Part of the memory is not stored, so it can change while the file does not.
+        if load(&path).is_ok_and(|stored| stored == bytes) {
+            return Ok(());
+        }
+        output::write_atomically(&path, &bytes).map_err(Error::Unwritable)
     }
 }
 

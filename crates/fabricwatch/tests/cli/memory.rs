@@ -1,0 +1,146 @@
+use std::os::unix::fs::MetadataExt;
+use std::process::Command;
+use std::time::Duration;
+
+use fabricwatch_testkit::{Daemon, Process, wait_for};
+
+use crate::{BINARY, Site, metric, problems};
+
+const HALF: &str = "100 Gb/sec (2X HDR)";
+
+/// A port that was seen at full rate, and is now at half of it under another name.
+fn degraded_and_renamed() -> Site {
+    let mut site = Site::new();
+    assert!(site.serve().process.stop().success());
+    site.change(|host| {
+        host.adapters[0].name = "ibp65s0".into();
+        host.port(0).rate = HALF.into();
+    });
+    assert_eq!(problems(&site.check()), ["port_rate_degraded ibp65s0/1 critical"]);
+    site
+}
+
+fn wait_for_polls(daemon: &Daemon, count: f64) {
+    let polls = || metric(&daemon.get("/metrics"), "fabric_polls_total").unwrap();
+    let before = polls();
+    wait_for("more polls", || (polls() > before + count).then_some(()));
+}
+
+#[test]
+fn accept_lowers_the_memory_without_a_daemon() {
+    let site = degraded_and_renamed();
+    let mistyped = site.run(&["accept", "ibp65s1/1"]);
+    assert!(mistyped.code == 3 && mistyped.stderr.contains("ibp65s1/1"));
+    assert_eq!(site.check()["status"], "critical");
+    assert_eq!(site.run(&["accept", "ibp65s0/1"]).code, 0);
+    assert_eq!(site.check()["status"], "ok");
+}
+
+#[test]
+fn accept_lowers_the_memory_of_a_running_daemon_for_good() {
+    let site = degraded_and_renamed();
+    let daemon = site.serve();
+    assert_eq!(
+        daemon.wait_for("port_rate_degraded", "ibp65s0/1", "critical")["evidence"]["source"],
+        "memory"
+    );
+    assert_eq!(site.run(&["accept"]).code, 0);
+    assert_eq!(daemon.report()["status"], "ok");
+    drop(daemon);
+    assert_eq!(site.check()["status"], "ok");
+}
+
+#[test]
+fn accept_says_what_it_cannot_clear() {
+    let site = Site::new();
+    site.configure("[[expect.port]]\ndevice = \"mlx5_0\"\nrate_gbps = 800\n");
+    assert!(site.run(&["accept", "mlx5_0"]).stdout.contains("remain:\n  port_rate_degraded mlx5_0/1"));
+}
+
+#[test]
+fn the_state_file_is_written_only_on_change() {
+    let mut site = Site::new();
+    site.serve().process.stop();
+    let identity = |site: &Site| {
+        site.path("state/state.json").metadata().map(|file| (file.ino(), file.mtime_nsec())).unwrap()
+    };
+    let before = identity(&site);
+    let mut daemon = site.serve();
+    site.change(|host| _ = host.port(0).carried(1 << 30, 1 << 30));
+    wait_for_polls(&daemon, 15.0);
+    daemon.process.stop();
+    assert_eq!(identity(&site), before);
+}
+
+#[test]
+fn a_damaged_or_newer_file_is_set_aside_intact() {
+    let site = Site::new();
+    std::fs::create_dir(site.path("state")).unwrap();
+    for (number, contents, words) in
+        [(1, r#"{"format": 1, "memory": {"adap"#, "damaged"), (2, r#"{"format": 99, "new": []}"#, "newer")]
+    {
+        std::fs::write(site.path("state/state.json"), contents).unwrap();
+        let check = site.run(&["check"]);
+        assert!(check.code == 0 && check.stderr.contains(words), "{}", check.stderr);
+        let mut daemon = site.serve();
+        daemon.process.wait_for_log(words);
+        daemon.process.stop();
+        assert_eq!(
+            std::fs::read_to_string(site.path(&format!("state/state.json.aside-{number}"))).unwrap(),
+            contents
+        );
+        assert_eq!(site.run(&["check"]).stderr, "");
+    }
+}
+
+#[test]
+fn a_state_file_of_format_1_opens_whole() {
+    let stored: serde_json::Value = serde_json::from_str(include_str!("formats/state-1.json")).unwrap();
+    let memory: fabricwatch_checks::Memory = serde_json::from_value(stored["memory"].clone()).unwrap();
+    fn within(old: &serde_json::Value, new: &serde_json::Value) -> bool {
+        match (old.as_object(), old.as_array()) {
+            (Some(old), _) => {
+                old.iter().all(|(key, value)| new.get(key).is_some_and(|new| within(value, new)))
+            }
+            (_, Some(old)) => old
+                .iter()
+                .enumerate()
+                .all(|(index, value)| new.get(index).is_some_and(|new| within(value, new))),
+            _ => old == new,
+        }
+    }
+    assert!(within(&stored["memory"], &serde_json::to_value(memory).unwrap()));
+}
+
+#[test]
+fn two_hundred_kills_never_leave_a_state_file_that_fails_to_load() {
+    let site = Site::new();
+    let (rate, file) =
+        (site.path("root/sys/class/infiniband/mlx5_0/ports/1/rate"), site.path("state/state.json"));
+    let (mut random, mut gbps) = (fastrand::Rng::with_seed(1), 200);
+    // The memory rises with the rate, so the daemon is writing all the time.
+    let mut raise = || {
+        gbps += 1;
+        std::fs::write(&rate, format!("{gbps} Gb/sec (4X HDR)\n")).unwrap();
+        std::thread::sleep(Duration::from_micros(300));
+    };
+    for kill in 0..200 {
+        let before = std::fs::read(&file).ok();
+        let mut command = Command::new(BINARY);
+        let daemon = Process::start(
+            command.args(["serve", "--interval=1ms", "--web.listen-address=127.0.0.1:0"]).args(site.flags()),
+        );
+        wait_for("a write", || {
+            raise();
+            (std::fs::read(&file).ok() != before).then_some(())
+        });
+        (0..random.u32(0..40)).for_each(|_| raise());
+        assert!(!daemon.log().contains("set aside"), "{}", daemon.log());
+        drop(daemon);
+        let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&file).unwrap())
+            .unwrap_or_else(|error| panic!("kill {kill}: {error}"));
+        assert_eq!(stored["memory"]["adapters"].as_array().unwrap().len(), 2);
+    }
+    site.serve().process.stop();
+    assert_eq!(std::fs::read_dir(site.path("state")).unwrap().count(), 1, "temporary files were left behind");
+}
