@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use fabricwatch_model::{Status, text};
 
-use crate::cli::{Cli, Command, Format, LogFormat};
+use crate::cli::{Cli, Command, Format, Global, LogFormat};
 
 fn main() -> ExitCode {
     let status = match Cli::try_parse() {
@@ -29,15 +29,28 @@ fn main() -> ExitCode {
     status.code().into()
 }
 
-fn run(cli: &Cli) -> Status {
-    let logger = tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_max_level(cli.global.log_level)
-        .log_internal_errors(false);
-    match cli.global.log_format {
-        LogFormat::Json => logger.json().flatten_event(true).with_target(false).init(),
-        LogFormat::Logfmt => logger.event_format(tracing_logfmt::EventsFormatter::default()).init(),
+fn start_logging(flags: &Global) {
+    // A closed standard error must not stop the daemon.
+    let level = flags.log_level;
+    match flags.log_format {
+        LogFormat::Json => {
+            let json = tracing_subscriber::fmt()
+                .log_internal_errors(false)
+                .json()
+                .flatten_event(true)
+                .with_target(false);
+            json.with_writer(std::io::stderr).with_max_level(level).init();
+        }
+        LogFormat::Logfmt => {
+            let logfmt =
+                tracing_logfmt::builder().with_target(false).subscriber_builder().log_internal_errors(false);
+            logfmt.with_writer(std::io::stderr).with_max_level(level).init();
+        }
     }
+}
+
+fn run(cli: &Cli) -> Status {
+    start_logging(&cli.global);
     commands::run(cli).unwrap_or_else(|error| {
         let message = format!("{error:#}");
         let lines: Vec<_> = message.lines().map(text::printable).collect();
