@@ -9,11 +9,12 @@ use fabricwatch_model::device::{Adapter, Device};
 use fabricwatch_model::interface::{Interface, Netdev};
 use fabricwatch_model::kernel_log::KernelLog;
 use fabricwatch_model::nfs::{NfsClient, NfsModule, NfsServer};
-use fabricwatch_model::pcie::PciePath;
+use fabricwatch_model::pcie::{BareFunction, PciePath};
+use fabricwatch_model::report::HostIdentity;
 use fabricwatch_model::{Reading, Sample, Snapshot};
 
 use crate::interface::InterfaceReader;
-use crate::inventory::{DeviceFilter, Inventory, Survey};
+use crate::inventory::{self, DeviceFilter};
 use crate::poll::{Poll, Pool, Source, Sources};
 use crate::{Host, Reader, kernel_log, nfs, pcie, rdma, roce, triggers};
 
@@ -53,7 +54,10 @@ pub struct Collector {
 
 #[derive(Default)]
 struct AllSources {
-    inventory: Source<Survey, Inventory>,
+    host: Source<HostIdentity, (HostIdentity, Option<Duration>)>,
+    devices: Source<inventory::Devices, Vec<Arc<rdma::Site>>>,
+    bare: Source<rdma::BareFunctions, Vec<(BareFunction, String)>>,
+    ipoib: Source<inventory::IpoibInterfaces, Vec<String>>,
     adapters: Sources<rdma::AdapterReader, Adapter>,
     pcie: Sources<pcie::PathReader, PciePath>,
     interfaces: Sources<InterfaceReader, Interface>,
@@ -100,18 +104,11 @@ impl Collector {
             Poll { host, pool, now, began: Instant::now(), slow, deadline, expiry, health: Vec::new() };
         let mut snapshot = Snapshot { now, time, ..Snapshot::default() };
 
-        let (sources, watched) = (&mut self.sources, self.options.watched.clone());
-        sources.inventory.start(&poll, move |survey, reader| Reading::Present(survey.read(reader, &watched)));
+        let sources = &mut self.sources;
         sources.start_host_wide(&poll);
         poll.wait();
-        let inventory = sources.inventory.sample(&mut poll, "inventory", "");
-        snapshot.listing = inventory.read().and_then(|inventory| inventory.listing.clone());
-        snapshot.interface_listing =
-            inventory.read().and_then(|inventory| inventory.ipoib.as_ref().map(|_| ()));
-        if let Some(inventory) = inventory.get() {
-            sources.read_devices(&mut poll, inventory, &mut snapshot);
-            sources.read_interfaces(&mut poll, inventory, &mut snapshot);
-        }
+        sources.read_devices(&mut poll, &self.options.watched, &mut snapshot);
+        sources.read_interfaces(&mut poll, &mut snapshot);
         sources.sample_host_wide(&mut poll, &mut snapshot);
         sources.roce.poll(&mut poll, &self.options.roce, self.wake.as_ref(), &mut snapshot);
 
@@ -124,6 +121,10 @@ impl Collector {
 
 impl AllSources {
     fn start_host_wide(&mut self, poll: &Poll) {
+        self.devices.start(poll, |devices, reader| devices.read(reader));
+        self.bare.start(poll, |bare, reader| bare.read(reader));
+        self.ipoib.start(poll, |ipoib, reader| ipoib.read(reader));
+        self.host.start(poll, inventory::host);
         self.nfs.start(poll, |client, reader| client.read(reader));
         self.nfsd.start(poll, |(), reader| nfs::server(reader));
         self.nfs_module.start(poll, |module, reader| module.read(reader));
@@ -134,6 +135,8 @@ impl AllSources {
     }
 
     fn sample_host_wide(&mut self, poll: &mut Poll, snapshot: &mut Snapshot) {
+        (snapshot.host, snapshot.uptime) =
+            self.host.sample(poll, "host", "").get().cloned().unwrap_or_default();
         snapshot.nfs = self.nfs.sample(poll, "nfs", "");
         snapshot.nfsd = self.nfsd.sample(poll, "nfsd", "");
         snapshot.nfs_module = self.nfs_module.sample(poll, "nfs_module", "");
@@ -142,36 +145,46 @@ impl AllSources {
         snapshot.declared_nfs = self.declared_nfs.sample(poll, "nfs_files", "");
     }
 
-    fn read_devices(&mut self, poll: &mut Poll, inventory: &Inventory, snapshot: &mut Snapshot) {
-        (snapshot.host, snapshot.uptime) = (inventory.host.clone(), inventory.uptime);
-        snapshot.excluded = inventory.excluded.clone();
+    fn read_devices(&mut self, poll: &mut Poll, watched: &DeviceFilter, snapshot: &mut Snapshot) {
+        let (listed, bare) =
+            (self.devices.sample(poll, "inventory", ""), self.bare.sample(poll, "pci_bus", ""));
+        snapshot.listing = listed.read().map(|_| ());
+        let (sites, excluded): (Vec<_>, Vec<_>) =
+            listed.get().into_iter().flatten().partition(|site| watched(&site.name));
+        snapshot.excluded = excluded.iter().map(|site| site.name.clone()).collect();
         let functions =
-            inventory.bare.as_ref().map(|bare| Arc::new(bare.iter().map(|(f, _)| f.clone()).collect()));
-        snapshot.bare_functions = Sample { at: poll.now, reading: functions };
+            || bare.get().into_iter().flatten().filter(|(function, _)| watched(&function.address));
+        let reading =
+            bare.read().map(|_| Arc::new(functions().map(|(function, _)| function.clone()).collect()));
+        snapshot.bare_functions = Sample { at: bare.at, reading };
 
         // Virtual functions lead to their parent, so each path is read once.
         let used =
-            inventory.sites.iter().filter_map(|s| s.location.link_function.as_ref().zip(s.link_dir.as_ref()));
-        let bare =
-            inventory.bare.get().into_iter().flatten().filter(|(f, _)| f.infiniband && !f.passed_to_guest());
-        let paths: BTreeMap<_, _> =
-            used.chain(bare.map(|(function, dir)| (&function.address, dir))).collect();
+            sites.iter().filter_map(|site| site.location.link_function.as_ref().zip(site.link_dir.as_ref()));
+        let idle = functions().filter(|(function, _)| function.infiniband && !function.passed_to_guest());
+        let mut paths: BTreeMap<_, _> =
+            used.chain(idle.map(|(function, dir)| (&function.address, dir))).collect();
         for (address, dir) in &paths {
             let dir = (*dir).clone();
             self.pcie.get(address).start(poll, move |path, reader| path.read(reader, dir));
         }
-        for site in &inventory.sites {
+        for &site in &sites {
             let owned = site.clone();
             self.adapters.get(&site.name).start(poll, move |adapter, reader| adapter.read(reader, owned));
         }
         poll.wait();
-        for site in &inventory.sites {
+        for site in sites {
             let adapter = self.adapters.get(&site.name).sample(poll, "device", &site.name);
-            snapshot.devices.push(Device {
-                name: site.name.clone(),
-                location: site.location.clone(),
-                adapter,
-            });
+            if adapter.reading.is_absent() {
+                snapshot.excluded.push(site.name.clone());
+                site.location.link_function.as_ref().and_then(|address| paths.remove(address));
+            } else {
+                snapshot.devices.push(Device {
+                    name: site.name.clone(),
+                    location: site.location.clone(),
+                    adapter,
+                });
+            }
         }
         for address in paths.into_keys() {
             snapshot.pcie.insert(address.clone(), self.pcie.get(address).sample(poll, "pcie", address));
@@ -180,11 +193,12 @@ impl AllSources {
         self.pcie.prune();
     }
 
-    fn read_interfaces(&mut self, poll: &mut Poll, inventory: &Inventory, snapshot: &mut Snapshot) {
+    fn read_interfaces(&mut self, poll: &mut Poll, snapshot: &mut Snapshot) {
+        let ipoib = self.ipoib.sample(poll, "interface_list", "");
+        snapshot.interface_listing = ipoib.read().map(|_| ());
         let under_ports =
             snapshot.ports().filter(|view| !view.port.representor).filter_map(|v| v.port.interface.clone());
-        let mut names: BTreeSet<_> =
-            under_ports.chain(inventory.ipoib.get().into_iter().flatten().cloned()).collect();
+        let mut names: BTreeSet<_> = under_ports.chain(ipoib.get().into_iter().flatten().cloned()).collect();
         // A bond names its members, which take a further round.
         while !names.is_empty() {
             for name in &names {
@@ -202,19 +216,20 @@ impl AllSources {
             names.retain(|name| !snapshot.interfaces.contains_key(name));
         }
         self.interfaces.prune();
-        attach_ipoib(snapshot, inventory);
+        attach_ipoib(snapshot);
     }
 }
 
 /// Finds each IPoIB interface's port, by its GUID or else by its PCI function and port number.
-fn attach_ipoib(snapshot: &mut Snapshot, inventory: &Inventory) {
+fn attach_ipoib(snapshot: &mut Snapshot) {
     let (mut by_guid, mut by_function) = (HashMap::new(), HashMap::new());
     for view in snapshot.ports().filter(|view| view.is_infiniband()) {
         let port = (view.device.name.clone(), view.port.number);
         by_guid.extend(view.port.guid.map(|guid| (guid, port.clone())));
         by_function.extend(view.device.location.pci.clone().map(|pci| ((pci, view.port.number), port)));
     }
-    let watched: BTreeSet<_> = inventory.sites.iter().filter_map(|site| site.location.pci.as_ref()).collect();
+    let watched: BTreeSet<_> =
+        snapshot.devices.iter().filter_map(|device| device.location.pci.as_ref()).collect();
     snapshot.interfaces.retain(|_, netdev| {
         let Some((interface, ipoib)) = netdev.state.get().and_then(|i| Some((i, i.ipoib.as_ref()?))) else {
             return true;
@@ -225,7 +240,7 @@ fn attach_ipoib(snapshot: &mut Snapshot, inventory: &Inventory) {
             ipoib.port_guid.and_then(|guid| by_guid.get(&guid)).or_else(|| by_function.get(&function?));
         // An excluded device takes its interfaces with it.
         let kept = port.is_some()
-            || inventory.excluded.is_empty()
+            || snapshot.excluded.is_empty()
             || interface.pci.as_ref().is_some_and(|pci| watched.contains(pci));
         netdev.port = port.cloned();
         kept

@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use fabricwatch_model::{Status, text};
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 
 use crate::cli::{Cli, Command, Format, Global, LogFormat};
 
@@ -29,29 +30,27 @@ fn main() -> ExitCode {
     status.code().into()
 }
 
-fn start_logging(flags: &Global) {
-    // A closed standard error must not stop the daemon.
-    let level = flags.log_level;
+/// Lines that nobody reads are dropped, so that a stuck journal cannot stop the daemon. Dropping the guard flushes.
+fn start_logging(flags: &Global) -> WorkerGuard {
+    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(1000).finish(std::io::stderr());
     match flags.log_format {
         LogFormat::Json => {
-            let json = tracing_subscriber::fmt()
-                .log_internal_errors(false)
-                .json()
-                .flatten_event(true)
-                .with_target(false);
-            json.with_writer(std::io::stderr).with_max_level(level).init();
+            let json = tracing_subscriber::fmt().json().flatten_event(true).with_target(false);
+            json.with_writer(writer).with_max_level(flags.log_level).init();
         }
         LogFormat::Logfmt => {
-            let logfmt =
-                tracing_logfmt::builder().with_target(false).subscriber_builder().log_internal_errors(false);
-            logfmt.with_writer(std::io::stderr).with_max_level(level).init();
+            let logfmt = tracing_logfmt::builder().with_target(false).subscriber_builder();
+            logfmt.with_writer(writer).with_max_level(flags.log_level).init();
         }
     }
+    guard
 }
 
 fn run(cli: &Cli) -> Status {
-    start_logging(&cli.global);
-    commands::run(cli).unwrap_or_else(|error| {
+    let log = start_logging(&cli.global);
+    let result = commands::run(cli);
+    drop(log);
+    result.unwrap_or_else(|error| {
         let message = format!("{error:#}");
         let lines: Vec<_> = message.lines().map(text::printable).collect();
         eprintln!("fabricwatch: {}", lines.join("\n"));

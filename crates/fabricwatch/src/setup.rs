@@ -22,6 +22,7 @@ const DEFAULT_STATE_DIR: &str = "/var/lib/fabricwatch";
 pub const CAPTURED_STATE: &str = "/fabricwatch/state.json";
 pub const CAPTURED_TIME: &str = "/fabricwatch/time";
 
+#[derive(Clone)]
 pub struct Setup {
     pub flags: Global,
     pub host: Arc<Host>,

@@ -50,6 +50,9 @@ pub fn decode(bytes: &[u8]) -> Result<Memory, Error> {
 }
 
 fn load(path: &Path) -> io::Result<Vec<u8>> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
     let mut bytes = Vec::new();
     File::open(path)?.take(LIMIT as u64).read_to_end(&mut bytes)?;
     Ok(bytes)

@@ -48,11 +48,13 @@ pub fn optional_folder(variable: &str) -> Option<PathBuf> {
     found
 }
 
-/// Every host of `$FABRICWATCH_CORPUS/hosts`, unpacked, by name.
+/// Every host of `$FABRICWATCH_CORPUS`, unpacked, by name.
 pub fn corpus_hosts() -> Vec<(String, tempfile::TempDir)> {
     let Some(corpus) = optional_folder("FABRICWATCH_CORPUS") else { return Vec::new() };
     let mut hosts = Vec::new();
-    for entry in std::fs::read_dir(corpus.join("hosts")).unwrap().flatten() {
+    for entry in
+        ["hosts", "kernel"].iter().flat_map(|part| std::fs::read_dir(corpus.join(part)).unwrap().flatten())
+    {
         let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".tar.gz").map(str::to_owned)
         else {
             continue;

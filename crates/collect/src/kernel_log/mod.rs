@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use fabricwatch_model::Reading;
 use fabricwatch_model::kernel_log::{KernelLog, LogFault, LogKind};
+use fabricwatch_model::pcie::is_address;
 
 use self::messages::{Meaning, classify};
 use crate::Reader;
@@ -95,6 +96,13 @@ impl Follower {
         })
     }
 
+    /// Keeps the newest, and adapters before interfaces, which containers make without end.
+    fn forget_half(&mut self) {
+        let mut faults: Vec<_> = std::mem::take(&mut self.faults).into_iter().collect();
+        faults.sort_by_cached_key(|((target, _), seen)| (is_address(target), seen.at as i64));
+        self.faults = faults.into_iter().skip(MAX_FAULTS / 2).collect();
+    }
+
     fn take(&mut self, record: &[u8], now: Duration, uptime: Option<Duration>, relevant: &mut Vec<u8>) {
         let text = String::from_utf8_lossy(record);
         let line = text.lines().next().unwrap_or_default();
@@ -113,18 +121,20 @@ impl Follower {
         let age =
             uptime.map_or(Duration::ZERO, |uptime| uptime.saturating_sub(Duration::from_micros(micros)));
         let at = now.as_secs_f64() - age.as_secs_f64();
+        let target = format!("{target:.64}");
         match meaning {
             Meaning::Fault(kind) => {
-                let key = (target.to_owned(), kind);
+                let key = (target, kind);
                 let count = self.faults.get(&key).map_or(0, |seen| seen.count) + 1;
-                if count > 1 || self.faults.len() < MAX_FAULTS {
-                    self.faults
-                        .insert(key, Seen { message: format!("{message:.300}"), count, at, recovered: None });
+                self.faults
+                    .insert(key, Seen { message: format!("{message:.300}"), count, at, recovered: None });
+                if self.faults.len() > MAX_FAULTS {
+                    self.forget_half();
                 }
             }
             Meaning::Recovery(kinds) => {
                 for kind in kinds {
-                    if let Some(seen) = self.faults.get_mut(&(target.to_owned(), *kind)) {
+                    if let Some(seen) = self.faults.get_mut(&(target.clone(), *kind)) {
                         seen.recovered.get_or_insert(at);
                     }
                 }

@@ -9,6 +9,11 @@ use fabricwatch_model::text;
 /// The operations that carry data or that most workloads wait on. NFS 4.2 may read with READ_PLUS.
 const OPERATIONS: [&str; 8] = ["READ", "READ_PLUS", "WRITE", "COMMIT", "GETATTR", "LOOKUP", "ACCESS", "OPEN"];
 
+/// Each mount is some fifty series.
+pub const MAX_MOUNTS: usize = 20_000;
+/// The kernel allows 16 lanes, and as many trunked paths.
+const MAX_LANES: usize = 256;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Table {
     /// In the kernel's order, each with its `xprt:` lines.
@@ -16,10 +21,14 @@ pub struct Table {
     pub automounts: Vec<String>,
 }
 
+/// Stops at the first mount past [`MAX_MOUNTS`].
 pub fn parse(bytes: &[u8]) -> Table {
     let mut table = Table::default();
     let mut in_nfs = false;
     for line in bytes.split(|byte| *byte == b'\n') {
+        if table.mounts.len() > MAX_MOUNTS {
+            break;
+        }
         if line.starts_with(b"device ") || line.starts_with(b"no device ") {
             let head = head(line);
             in_nfs = matches!(head, Some([_, _, b"nfs" | b"nfs4"]));
@@ -62,7 +71,7 @@ fn head(line: &[u8]) -> Option<[&[u8]; 3]> {
 }
 
 fn numbers(text: &str) -> Vec<u64> {
-    text.split_ascii_whitespace().map_while(|word| word.parse().ok()).collect()
+    text.split_ascii_whitespace().map_while(|word| word.parse().ok()).take(64).collect()
 }
 
 fn detail(mount: &mut Mount, lanes: &mut Vec<Lane>, key: &str, value: &str) {
@@ -72,7 +81,7 @@ fn detail(mount: &mut Mount, lanes: &mut Vec<Lane>, key: &str, value: &str) {
         "bytes" => mount.bytes = numbers(value).get(4..6).map(|server| (server[0], server[1])),
         "xprt" => {
             let (netid, fields) = value.split_once(' ').unwrap_or_default();
-            if let Some(transport) = Transport::parse(netid) {
+            if let Some(transport) = Transport::parse(netid).filter(|_| lanes.len() < MAX_LANES) {
                 mount.transport = mount.transport.or(Some(transport));
                 lanes.extend(lane(transport, &numbers(fields)));
             }

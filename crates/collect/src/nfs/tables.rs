@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use fabricwatch_model::{Reading, text};
 
-use super::mountstats::{self, Table};
+use super::mountstats::{self, MAX_MOUNTS, Table};
 use crate::Reader;
 
 /// About 10,000 mounts with 16 lanes each.
@@ -14,9 +14,12 @@ const LIMIT: usize = 64 << 20;
 /// The NFS mounts of a process's namespace, with their device numbers and server addresses.
 pub fn mounts(reader: &mut Reader, process: &str) -> Reading<Table> {
     let path = format!("/proc/{process}/mountstats");
-    reader.unrecorded_file(&path, LIMIT).map(|bytes| {
+    reader.unrecorded_file(&path, LIMIT).and_then(|bytes| {
         reader.record(&path, || mountstats::excerpt(&bytes));
         let mut table = mountstats::parse(&bytes);
+        if table.mounts.len() > MAX_MOUNTS {
+            return Reading::failed(format!("{path} has more than {MAX_MOUNTS} NFS mounts"));
+        }
         if !table.mounts.is_empty() {
             let info = mountinfo(reader, process);
             for (mount, _) in &mut table.mounts {
@@ -26,7 +29,7 @@ pub fn mounts(reader: &mut Reader, process: &str) -> Reading<Table> {
                 }
             }
         }
-        table
+        Reading::Present(table)
     })
 }
 
@@ -37,7 +40,7 @@ pub fn mountinfo(reader: &mut Reader, process: &str) -> HashMap<String, (String,
     let lines = || bytes.split_inclusive(|byte| *byte == b'\n');
     // Other file systems' options can hold user names and keys.
     reader.record(&path, || lines().filter(|line| entry(line).is_some()).flatten().copied().collect());
-    lines().filter_map(entry).collect()
+    lines().filter_map(entry).take(MAX_MOUNTS).collect()
 }
 
 fn entry(line: &[u8]) -> Option<(String, (String, Option<IpAddr>))> {
@@ -64,5 +67,5 @@ pub fn volumes(reader: &mut Reader) -> HashMap<String, IpAddr> {
         };
         Some((device.to_owned(), address))
     };
-    String::from_utf8_lossy(&bytes).lines().filter_map(volume).collect()
+    String::from_utf8_lossy(&bytes).lines().filter_map(volume).take(MAX_MOUNTS).collect()
 }

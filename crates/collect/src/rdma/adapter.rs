@@ -14,15 +14,24 @@ use crate::Reader;
 #[derive(Default)]
 pub struct AdapterReader {
     site: Option<Arc<Site>>,
+    manages_nvswitch: bool,
     identity: Arc<Identity>,
     hw: CounterDir,
     ports: BTreeMap<u32, PortReader>,
 }
 
 impl AdapterReader {
+    /// Absent if the device is no part of the fabric.
     pub fn read(&mut self, reader: &mut Reader, site: Arc<Site>) -> Reading<Adapter> {
-        if self.site.as_ref() != Some(&site) || self.ports.is_empty() {
-            *self = Self { site: Some(site.clone()), ..Self::default() };
+        if self.site.as_ref() != Some(&site) {
+            let function = site.link_dir.as_ref().filter(|_| site.location.kind == FunctionKind::Physical);
+            let manages_nvswitch = function.is_some_and(|dir| super::site::manages_nvswitch(reader, dir));
+            *self = Self { site: Some(site.clone()), manages_nvswitch, ..Self::default() };
+        }
+        if self.manages_nvswitch {
+            return Reading::absent("it manages NVSwitches, and is left out");
+        }
+        if self.ports.is_empty() {
             reader.begin(reader.now(), true);
         }
         if reader.slow() {

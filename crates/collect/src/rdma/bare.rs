@@ -1,28 +1,42 @@
 //! Adapters that are on the bus and have no RDMA device.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use fabricwatch_model::Reading;
 use fabricwatch_model::pcie::BareFunction;
 
-use super::Site;
+use super::CLASS;
 use super::site::manages_nvswitch;
 use crate::Reader;
 
 const BUS: &str = "/sys/bus/pci/devices";
 const MELLANOX: u16 = 0x15b3;
 
-/// Each with its sysfs directory.
-pub fn bare_functions<'a>(
-    reader: &mut Reader,
-    sites: impl Iterator<Item = &'a Arc<Site>>,
-) -> Reading<Vec<(BareFunction, String)>> {
-    let used: BTreeSet<_> = sites.filter_map(|site| site.location.pci.as_deref()).collect();
-    reader.list(BUS).map(|addresses| {
-        let unused = addresses.into_iter().filter(|address| !used.contains(address.as_str()));
-        unused.filter_map(|address| examine(reader, address)).collect()
-    })
+#[derive(Default)]
+pub struct BareFunctions {
+    devices: Vec<(String, u64)>,
+    found: Reading<Vec<(BareFunction, String)>>,
+}
+
+impl BareFunctions {
+    /// Each with its sysfs directory. The bus is searched on slow polls, and when a device comes or goes.
+    pub fn read(&mut self, reader: &mut Reader) -> Reading<Vec<(BareFunction, String)>> {
+        let devices = reader.entries(CLASS).ok().unwrap_or_default();
+        if reader.slow() || devices != self.devices {
+            reader.forget_links();
+            let function = |(name, _): &(String, u64)| {
+                let dir = crate::pcie::function_dir(reader, &format!("{CLASS}/{name}/device"))?;
+                dir.rsplit('/').next().map(str::to_owned)
+            };
+            let used: BTreeSet<_> = devices.iter().filter_map(function).collect();
+            self.found = reader.list(BUS).map(|addresses| {
+                let unused = addresses.into_iter().filter(|address| !used.contains(address));
+                unused.filter_map(|address| examine(reader, address)).collect()
+            });
+            self.devices = devices;
+        }
+        self.found.clone()
+    }
 }
 
 fn examine(reader: &mut Reader, address: String) -> Option<(BareFunction, String)> {

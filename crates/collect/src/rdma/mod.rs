@@ -8,5 +8,7 @@ mod port;
 mod site;
 
 pub use adapter::{AdapterReader, module};
-pub use bare::bare_functions;
+pub use bare::BareFunctions;
 pub use site::Site;
+
+pub const CLASS: &str = "/sys/class/infiniband";

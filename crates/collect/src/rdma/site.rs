@@ -14,7 +14,6 @@ pub struct Site {
     pub location: Arc<Location>,
     /// The directory of [`Location::link_function`].
     pub link_dir: Option<String>,
-    pub manages_nvswitch: bool,
 }
 
 impl Site {
@@ -27,10 +26,10 @@ impl Site {
         }
         let mut location = Location { generation, ..Default::default() };
         let mut device = format!("{dir}/device");
-        let parent = reader.text(&dir, "parent").ok();
-        if parent.is_some() || dir.starts_with("/sys/devices/virtual/") {
+        if dir.starts_with("/sys/devices/virtual/") || reader.exists(&format!("{dir}/parent")) {
             location.kind = FunctionKind::Software;
-            // rxe names its interface; siw shows it only in its one GID.
+            // rxe names its interface; siw shows it only in its one GID. Neither asks any hardware.
+            let parent = reader.text(&dir, "parent").ok();
             location.parent_interface =
                 parent.or_else(|| reader.text(&dir, "ports/1/gid_attrs/ndevs/0").ok());
             if let Some(parent) = &location.parent_interface {
@@ -53,9 +52,7 @@ impl Site {
             location.link_function = Some(physical);
             link_dir = link_dir.and_then(|dir| crate::pcie::function_dir(reader, &format!("{dir}/physfn")));
         }
-        let physical = location.kind == FunctionKind::Physical;
-        let manages_nvswitch = physical && link_dir.as_ref().is_some_and(|dir| manages_nvswitch(reader, dir));
-        Some(Self { name, dir, location: location.into(), link_dir, manages_nvswitch })
+        Some(Self { name, dir, location: location.into(), link_dir })
     }
 }
 

@@ -68,8 +68,8 @@ impl Accepted {
 
 /// A daemon is found by its state directory, and by its host.
 fn names(setup: &Setup) -> [Option<String>; 2] {
-    let by_state =
-        setup.state_dir.as_ref().map(|dir| digest(&dir.canonicalize().unwrap_or_else(|_| dir.clone())));
+    // Not the resolved path: the disk may be hanging.
+    let by_state = setup.state_dir.as_ref().map(digest);
     [by_state, Some(setup.host_id.clone())].map(|id| Some(format!("fabricwatch/{}", id?)))
 }
 

@@ -1,4 +1,4 @@
-//! Saves the memory on a thread of its own, so that a full, read-only or hanging disk does not stop monitoring.
+//! Loads and saves the memory on a thread of its own, so that a full, read-only or hanging disk does not stop monitoring.
 
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex};
@@ -10,11 +10,15 @@ use crate::setup::Setup;
 use crate::state::{self, Store};
 
 const RETRY: Duration = Duration::from_secs(10);
-/// How long a stop, or `accept`, waits for the disk.
+/// How long the start, a stop, or `accept` waits for the disk.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct Work {
+    /// What the file held, until the poll loop takes it.
+    loaded: Option<Memory>,
+    /// The file has been read and is ours to write.
+    open: bool,
     unsaved: Option<Arc<Memory>>,
     error: Option<String>,
     /// The newest memory has not had its first try.
@@ -31,35 +35,46 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn start(setup: &Setup) -> (Self, Memory) {
+    pub fn start(setup: &Setup) -> Self {
         let shared = Saved::default();
-        let Some(dir) = setup.state_dir.clone() else {
-            if setup.is_live() {
-                tracing::info!(
-                    "There is no state directory, so the memory lasts only until the daemon stops; see --state-dir"
-                );
-            }
-            return (Self { offered: None, shared }, setup.memory());
-        };
-        let (store, memory) = match Store::open(&dir) {
-            Ok((store, memory)) => (Some(store), memory),
-            Err(error) => {
-                shared.finish(&dir, Err(error));
-                (None, setup.memory())
-            }
-        };
-        let writer = shared.clone();
-        std::thread::spawn(move || writer.write(&dir, store));
-        (Self { offered: Some(memory.clone().into()), shared }, memory)
+        if let Some(dir) = setup.state_dir.clone() {
+            let writer = shared.clone();
+            std::thread::spawn(move || writer.write(&dir, &writer.open(&dir)));
+        } else if setup.is_live() {
+            tracing::info!(
+                "There is no state directory, so the memory lasts only until the daemon stops; see --state-dir"
+            );
+        }
+        Self { offered: setup.state_dir.as_ref().map(|_| Arc::default()), shared }
+    }
+
+    pub fn wait_for_memory(&mut self) -> Memory {
+        let (work, signal) = &*self.shared.0;
+        let (mut work, wait) =
+            signal.wait_timeout_while(work.lock().unwrap(), PATIENCE, |work| work.loaded.is_none()).unwrap();
+        if wait.timed_out() {
+            tracing::warn!("The state directory does not answer; monitoring starts without the memory");
+            work.error = Some("the disk does not answer".into());
+        }
+        work.loaded.take().unwrap_or_default()
+    }
+
+    /// The stored memory, if it could be had only after the start. It replaces what was learned meanwhile.
+    pub fn late_memory(&mut self) -> Option<Memory> {
+        let memory = self.shared.0.0.lock().unwrap().loaded.take()?;
+        self.offered = Some(Arc::default());
+        Some(memory).filter(|memory| *memory != Memory::default())
     }
 
     pub fn offer(&mut self, memory: &Memory) {
         if let Some(offered) = self.offered.as_mut().filter(|offered| ***offered != *memory) {
-            *offered = memory.clone().into();
             let (work, signal) = &*self.shared.0;
             let mut work = work.lock().unwrap();
-            (work.unsaved, work.fresh) = (Some(offered.clone()), true);
-            signal.notify_all();
+            if work.open && work.loaded.is_none() {
+                *offered = memory.clone().into();
+                (work.unsaved, work.fresh) = (Some(offered.clone()), true);
+                signal.notify_all();
+            }
         }
     }
 
@@ -85,7 +100,31 @@ impl Saved {
         }
     }
 
-    fn write(&self, dir: &Path, mut store: Option<Store>) {
+    fn open(&self, dir: &Path) -> Store {
+        let deliver = |memory, open| {
+            let mut work = self.0.0.lock().unwrap();
+            (work.loaded, work.open) = (Some(memory), open);
+            self.0.1.notify_all();
+        };
+        let mut first = true;
+        loop {
+            match Store::open(dir) {
+                Ok((store, memory)) => {
+                    self.finish(dir, Ok(()));
+                    deliver(memory, true);
+                    return store;
+                }
+                Err(error) => self.finish(dir, Err(error)),
+            }
+            // A file that we may not write can still be read.
+            if std::mem::take(&mut first) {
+                deliver(state::read(dir).unwrap_or_default(), false);
+            }
+            std::thread::sleep(RETRY);
+        }
+    }
+
+    fn write(&self, dir: &Path, store: &Store) {
         let (work, signal) = &*self.0;
         loop {
             let Some(memory) = signal
@@ -97,10 +136,7 @@ impl Saved {
             else {
                 continue;
             };
-            let result = match &store {
-                Some(store) => store.save(&memory),
-                None => Store::open(dir).and_then(|(opened, _)| store.insert(opened).save(&memory)),
-            };
+            let result = store.save(&memory);
             let saved = result.is_ok();
             self.finish(dir, result);
             let mut work = work.lock().unwrap();

@@ -15,6 +15,7 @@ use fabricwatch_export::DaemonStats;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::keeper::Keeper;
 use self::poller::{Order, Poller};
 use self::published::Latest;
 use crate::setup::Setup;
@@ -31,6 +32,15 @@ pub fn initial_stats(setup: &Setup) -> DaemonStats {
 /// Tells systemd, if it is listening.
 fn notify(states: &[NotifyState]) {
     let _ = sd_notify::notify(false, states);
+}
+
+/// Reads the configuration on a thread of its own, since the file may be on a disk that hangs.
+fn reloader(setup: Setup, orders: mpsc::Sender<Order>) -> mpsc::SyncSender<()> {
+    let (reload, requests) = mpsc::sync_channel(1);
+    std::thread::spawn(move || {
+        requests.iter().try_for_each(|()| orders.send(Order::Reload(setup.read_config().map(Box::new))).ok())
+    });
+    reload
 }
 
 pub fn serve(setup: Setup, listen: &[String], web_config: Option<&Path>) -> Result<()> {
@@ -50,16 +60,20 @@ pub fn serve(setup: Setup, listen: &[String], web_config: Option<&Path>) -> Resu
 
         let (latest, (orders, inbox)) = (Latest::default(), mpsc::channel());
         control::listen(&setup, &latest, &orders);
-        let poller = Poller::new(setup, latest.clone(), &orders);
-        let saved = poller.saved();
+        let reload = reloader(setup.clone(), orders.clone());
+        let keeper = Keeper::start(&setup);
+        let saved = keeper.saved();
+        let published = latest.clone();
         let (alive, died) = tokio::sync::oneshot::channel::<()>();
         let polling = std::thread::Builder::new().name("poll".into()).spawn(move || {
             let _alive = alive;
-            poller.run(&inbox);
+            Poller::new(setup, keeper, published, &orders).run(&inbox);
         });
         polling.context("cannot start the polling thread")?;
         tokio::spawn(async move {
-            while hangup.recv().await.is_some() && orders.send(Order::Reload).is_ok() {}
+            while hangup.recv().await.is_some() {
+                let _ = reload.try_send(());
+            }
         });
         notify(&[NotifyState::Ready]);
 

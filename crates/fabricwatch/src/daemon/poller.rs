@@ -13,10 +13,11 @@ use sd_notify::NotifyState;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::control::Accepted;
-use super::keeper::{Keeper, Saved};
+use super::keeper::Keeper;
 use super::notify;
 use super::published::{Latest, Publisher};
 use super::schedule::Schedule;
+use crate::config::Config;
 use crate::setup::Setup;
 use crate::subnet::Sweeper;
 
@@ -27,7 +28,7 @@ const LOGGED_CHANGES: usize = 100;
 
 pub enum Order {
     Poll,
-    Reload,
+    Reload(anyhow::Result<Box<Config>>),
     Accept(Option<String>, tokio::sync::oneshot::Sender<Result<Accepted, String>>),
 }
 
@@ -47,7 +48,7 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn new(setup: Setup, latest: Latest, orders: &Sender<Order>) -> Self {
+    pub fn new(setup: Setup, mut keeper: Keeper, latest: Latest, orders: &Sender<Order>) -> Self {
         let (woken, orders) = (Arc::new(AtomicBool::new(false)), orders.clone());
         let flag = woken.clone();
         let wake: Waker = Arc::new(move || {
@@ -59,7 +60,7 @@ impl Poller {
         if let Err(error) = collector.wake_on_changes(wake.clone()) {
             tracing::warn!("Changes of carriers and mounts will wait for the next poll: {error}");
         }
-        let (keeper, memory) = Keeper::start(&setup);
+        let memory = if setup.state_dir.is_some() { keeper.wait_for_memory() } else { setup.memory() };
         Self {
             engine: Engine::new(setup.config.policy(), memory, setup.daemon_mode()),
             sweeper: Sweeper::new(wake),
@@ -73,10 +74,6 @@ impl Poller {
             keeper,
             woken,
         }
-    }
-
-    pub fn saved(&self) -> Saved {
-        self.keeper.saved()
     }
 
     pub fn run(mut self, orders: &Receiver<Order>) {
@@ -97,18 +94,18 @@ impl Poller {
                     self.woken.store(false, Relaxed);
                     self.schedule.ask_for_extra();
                 }
-                Ok(Order::Reload) => self.reload(),
+                Ok(Order::Reload(config)) => self.reload(config),
                 Ok(Order::Accept(subject, reply)) => _ = reply.send(self.accept(subject.as_deref())),
                 Err(_) => {}
             }
         }
     }
 
-    fn reload(&mut self) {
+    fn reload(&mut self, config: anyhow::Result<Box<Config>>) {
         notify(&[NotifyState::Reloading]);
-        self.stats.config_ok = match self.setup.read_config() {
+        self.stats.config_ok = match config {
             Ok(config) => {
-                self.setup.config = config;
+                self.setup.config = *config;
                 self.collector.configure(self.setup.collector_options(DEADLINE));
                 self.engine.configure(self.setup.config.policy(), self.setup.daemon_mode());
                 self.stats.interval = self.setup.interval();
@@ -139,6 +136,9 @@ impl Poller {
     fn poll(&mut self, accepting: Option<Option<&str>>) -> (Vec<String>, Arc<Report>) {
         let now = self.start.elapsed();
         self.schedule.begin(now);
+        if let Some(memory) = self.keeper.late_memory() {
+            self.engine = Engine::new(self.setup.config.policy(), memory, self.setup.daemon_mode());
+        }
         let mut snapshot = self.collector.poll(now, self.setup.time());
         self.sweeper.attach(&self.setup, &mut snapshot);
         let accepted = accepting.map(|subject| self.engine.accept(&snapshot, subject)).unwrap_or_default();
