@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::process::{Resource, getrlimit};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -72,7 +73,7 @@ impl Table {
         F: Future<Output = ()> + Send + 'static,
     {
         self.0.retain(|entry| !entry.task.is_finished());
-        if self.0.len() >= MAX_CONNECTIONS {
+        if self.0.len() >= capacity(getrlimit(Resource::Nofile).current) {
             self.evict();
             tokio::time::sleep(EVICTION_PAUSE).await;
         }
@@ -115,9 +116,19 @@ impl Table {
     }
 }
 
+/// Clients get at most half of the descriptors, so that they cannot blind the collectors.
+fn capacity(descriptor_limit: Option<u64>) -> usize {
+    descriptor_limit.map_or(MAX_CONNECTIONS, |limit| (limit / 2).min(MAX_CONNECTIONS as u64) as usize)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_low_descriptor_limit_shrinks_the_table() {
+        assert_eq!([Some(100), Some(1024), None].map(capacity), [50, MAX_CONNECTIONS, MAX_CONNECTIONS]);
+    }
 
     #[tokio::test]
     async fn one_address_evicts_only_its_own() {
