@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "fabricwatch.metadata" (list . "" dict) | nindent 2 }}
+data:
+  config.toml: {{ .Values.config | toJson }}
