@@ -213,7 +213,7 @@ pub(crate) fn demo(host: &mut Host, seconds: f64) {
     }
     host.roce.processes.push(("mlx4_0".into(), "gmx_mpi".into(), 15));
 
-    let paused = 4e3 * (90_000.0 + seconds) + 3e5 * STORM.spent(seconds);
+    let paused = 4e3 * (90_000.0 + seconds) + 4.5e5 * STORM.spent(seconds);
     let cable = host.roce.cable("ens2np0");
     cable
         .set("rx_prio3_pause_duration", paused as u64)

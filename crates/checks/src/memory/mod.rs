@@ -25,6 +25,7 @@ pub struct Memory {
     /// The export that was last seen over RDMA, by mount point.
     pub rdma_mounts: BTreeMap<String, String>,
     pub nfsd_rdma: bool,
+    pub roce: crate::roce::Memory,
     pub subnet: crate::subnet::Memory,
 }
 
@@ -66,6 +67,7 @@ impl Memory {
             }
         }
         self.nfsd_rdma |= crate::nfs::serves_rdma(snapshot).ok() == Some(true);
+        self.roce.observe(snapshot);
         self.subnet.observe(snapshot);
     }
 
@@ -106,6 +108,7 @@ impl Memory {
         if named(crate::nfs::SERVER) && std::mem::take(&mut self.nfsd_rdma) {
             matched.push(crate::nfs::SERVER.into());
         }
+        matched.extend(self.roce.accept(subject));
         matched.extend(self.subnet.accept(snapshot, subject));
         self.observe(snapshot);
         matched

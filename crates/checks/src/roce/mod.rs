@@ -1,10 +1,45 @@
 //! RoCE: GIDs, Ceph, MTU, pauses, bonds and optics.
 
+mod bond_member_down;
+mod ceph;
+mod ceph_rdma_config;
+mod expect;
+mod gids;
+mod rdma_bypassed;
+mod roce_gid_mismatch;
+mod roce_mtu_low;
+mod roce_pause_storm;
+mod transceiver_out_of_range;
+
+use std::collections::BTreeMap;
+
+pub use ceph::Memory;
+pub use expect::Expect;
+use fabricwatch_model::Snapshot;
+use fabricwatch_model::view::PortView;
+
 use crate::Check;
 
-pub(crate) const CHECKS: &[&Check] = &[];
+pub(crate) const CHECKS: &[&Check] = &[
+    &roce_gid_mismatch::CHECK,
+    &ceph_rdma_config::CHECK,
+    &roce_mtu_low::CHECK,
+    &roce_pause_storm::CHECK,
+    &bond_member_down::CHECK,
+    &rdma_bypassed::CHECK,
+    &transceiver_out_of_range::CHECK,
+];
 
-/// An `[[expect.roce]]` table.
-#[derive(Clone, Debug, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Expect {}
+const NO_PORT: &str = "no RoCE port";
+const PORT_DOWN: &str = "the port is down";
+
+/// Each Ethernet interface that has a cable, with the first port that uses it.
+fn cables(snapshot: &Snapshot) -> BTreeMap<&str, PortView<'_>> {
+    let mut cables = BTreeMap::new();
+    for view in snapshot.ports() {
+        for name in snapshot.cables_of(view) {
+            cables.entry(name.as_str()).or_insert(view);
+        }
+    }
+    cables
+}

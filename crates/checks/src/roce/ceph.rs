@@ -1,0 +1,90 @@
+//! Which port Ceph uses, and what the GID index that it is pinned to used to hold.
+
+use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
+
+use fabricwatch_model::Snapshot;
+use fabricwatch_model::declared::CephRdma;
+use fabricwatch_model::device::Gid;
+use fabricwatch_model::view::PortView;
+use serde::{Deserialize, Serialize};
+
+use super::gids;
+
+const MAX_HOLDERS: usize = 8;
+
+pub fn settings(snapshot: &Snapshot) -> &[CephRdma] {
+    snapshot.roce.ceph.get().map_or(&[], |ceph| &ceph.rdma)
+}
+
+/// Without a name Ceph takes the first device, watched or not.
+pub fn device_name<'a>(snapshot: &'a Snapshot, ceph: &'a CephRdma) -> Option<&'a str> {
+    let all = snapshot.devices.iter().map(|device| &device.name).chain(&snapshot.excluded);
+    ceph.device.as_ref().map(|device| &device.value).or(all.min()).map(String::as_str)
+}
+
+pub fn port_number(ceph: &CephRdma) -> u32 {
+    ceph.port.as_ref().map_or(1, |port| port.value)
+}
+
+pub fn gid_index(ceph: &CephRdma) -> u32 {
+    ceph.gid_index.as_ref().map_or(0, |index| index.value)
+}
+
+pub fn port<'a>(snapshot: &'a Snapshot, ceph: &CephRdma) -> Option<PortView<'a>> {
+    snapshot.port(device_name(snapshot, ceph)?, port_number(ceph))
+}
+
+/// The addressed GIDs that each pinned slot has held, oldest first, by `DEVICE/PORT#INDEX`.
+///
+/// The oldest that the port still has is the one that was meant. So a renumbered host needs no `accept`,
+/// and an address that comes back to find its slot taken is noticed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Memory(BTreeMap<String, Vec<(Ipv6Addr, Option<u8>)>>);
+
+fn key(snapshot: &Snapshot, ceph: &CephRdma) -> Option<String> {
+    Some(format!("{}/{}#{}", device_name(snapshot, ceph)?, port_number(ceph), gid_index(ceph)))
+}
+
+impl Memory {
+    pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
+        let pinned = settings(snapshot).iter().filter_map(|ceph| Some((key(snapshot, ceph)?, ceph)));
+        let pinned = BTreeMap::from_iter(pinned);
+        // While nothing is pinned, the file may just be out of sight.
+        if !pinned.is_empty() {
+            self.0.retain(|key, _| pinned.contains_key(key));
+        }
+        for (key, ceph) in pinned {
+            let slot = port(snapshot, ceph).and_then(|view| gids::at(view.port.gids.get()?, gid_index(ceph)));
+            let Some(slot) = slot.filter(|slot| slot.address().is_some()) else { continue };
+            let holders = self.0.entry(key).or_default();
+            if !holders.contains(&(slot.gid, slot.roce_version)) {
+                holders.push((slot.gid, slot.roce_version));
+                holders.drain(..holders.len().saturating_sub(MAX_HOLDERS));
+            }
+        }
+    }
+
+    /// `subject` is a port or its device. Returns the ports that it covers.
+    pub(crate) fn accept(&mut self, subject: Option<&str>) -> Vec<String> {
+        let mut matched = Vec::new();
+        self.0.retain(|key, _| {
+            let port = key.rsplit_once('#').map_or(key.as_str(), |(port, _)| port);
+            let named = subject.is_none_or(|name| name == port || port.split('/').next() == Some(name));
+            matched.extend(named.then(|| port.to_owned()));
+            !named
+        });
+        matched
+    }
+
+    pub(super) fn meant<'a>(
+        &self,
+        snapshot: &Snapshot,
+        ceph: &CephRdma,
+        table: &'a [Gid],
+    ) -> Option<&'a Gid> {
+        let holders = self.0.get(&key(snapshot, ceph)?)?;
+        holders.iter().find_map(|(gid, version)| gids::best(table, Some(*gid), *version))
+    }
+}

@@ -1,0 +1,51 @@
+use Status::{Ok, Unknown, Warning};
+
+use super::*;
+
+const BYPASSED: &str = "rdma_bypassed";
+const GB: u64 = 1_000_000_000;
+
+/// Bytes a second, as the port and as its interface count them.
+fn flowing(port: u64, interface: u64) -> impl FnMut(&mut Host, u64) {
+    move |host, _| {
+        *host.port(0).counters.entry("port_xmit_data".into()).or_default() += port * PERIOD / 4;
+        host.interface(0).transmit_bytes += interface * PERIOD;
+    }
+}
+
+#[test]
+fn tcp_on_a_port_that_is_meant_for_rdma_is_a_fault() {
+    let mut bench = Bench::new(roce(), &expect("carries_rdma = true"));
+    found(&bench.run(30, flowing(0, 20_000)), BYPASSED, PORT, Ok);
+    found(&bench.run(10, flowing(0, 10 * GB)), BYPASSED, PORT, Ok);
+    found(&bench.run(30, flowing(1000, GB)), BYPASSED, PORT, Warning);
+    found(&bench.run(10, flowing(GB, GB)), BYPASSED, PORT, Ok);
+}
+
+#[test]
+fn ceph_is_an_intent_that_the_configuration_can_overrule() {
+    let report = |host, expect: &str| Bench::new(host, expect).run(40, flowing(0, GB));
+    let finding = found(&report(super::ceph::configured(""), ""), BYPASSED, PORT, Warning);
+    assert!(finding.summary.starts_with("RDMA carries 0 Gb/s and the kernel stack 8"), "{}", finding.summary);
+    assert_eq!(finding.fact("source"), Some("file"));
+    skipped(&report(super::ceph::configured(""), &expect("carries_rdma = false")), BYPASSED);
+    skipped(&report(roce(), ""), BYPASSED);
+}
+
+#[test]
+fn ipoib_does_not_pass_for_rdma() {
+    let report = |port| {
+        Bench::new(Host::new([Adapter::infiniband(0)]), &expect("carries_rdma = true"))
+            .run(40, flowing(port, GB))
+    };
+    found(&report(GB + GB / 30), BYPASSED, PORT, Warning);
+    found(&report(2 * GB), BYPASSED, PORT, Ok);
+}
+
+#[test]
+fn without_counters_or_history_it_cannot_tell() {
+    let mut host = roce();
+    assert_eq!(skipped(&once(&host, &expect("carries_rdma = true")), BYPASSED), "needs history");
+    replace(&mut host, "/counters/", Node::Error(EIO));
+    found(&once(&host, &expect("carries_rdma = true")), BYPASSED, PORT, Unknown);
+}
