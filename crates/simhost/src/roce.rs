@@ -33,6 +33,8 @@ pub struct Cable {
     pub pfc: Vec<u8>,
     /// Lines of `ethtool -S`, laid over the usual ones.
     pub statistics: BTreeMap<String, u64>,
+    /// Leaves out the usual ones, as for another driver.
+    pub only_these: bool,
     /// None is passive copper.
     pub optics: Option<Optics>,
     /// The LACP aggregator of a bond's member. The active one is 1.
@@ -48,7 +50,13 @@ pub struct Optics {
 impl Default for Cable {
     fn default() -> Self {
         let optics = Optics { celsius: 41.5, receive_milliwatts: [0.81, 0.78, 0.84, 0.8] };
-        Self { pfc: vec![3], statistics: BTreeMap::new(), optics: Some(optics), aggregator: 1 }
+        Self {
+            pfc: vec![3],
+            statistics: BTreeMap::new(),
+            only_these: false,
+            optics: Some(optics),
+            aggregator: 1,
+        }
     }
 }
 
@@ -160,6 +168,9 @@ fn write_interface(host: &Host, port: &Port, interface: &Interface, is_member: b
             statistics
                 .extend(["pause", "pause_duration"].map(|name| (format!("{way}_prio{priority}_{name}"), 0)));
         }
+    }
+    if cable.only_these {
+        statistics.clear();
     }
     statistics.extend(cable.statistics);
     replies.statistics(name, statistics);

@@ -36,7 +36,7 @@ pub const RDMA: Topic = Topic { what: "RDMA netlink", grant: SOCKETS };
 pub const LINK: Topic = Topic { what: "rtnetlink", grant: SOCKETS };
 pub const STATISTICS: Topic = Topic { what: "ethtool statistics", grant: SOCKETS };
 pub const SETTING: Topic = Topic { what: "this setting", grant: SOCKETS };
-pub const MODULE: Topic = Topic { what: "reading the transceiver", grant: "grant CAP_NET_ADMIN" };
+pub const MODULE: Topic = Topic { what: "access to the transceiver", grant: "grant CAP_NET_ADMIN" };
 pub const VERBS: Topic = Topic { what: "verbs", grant: "allow /dev/infiniband/uverbs*" };
 
 impl Topic {
