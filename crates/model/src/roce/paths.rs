@@ -18,6 +18,8 @@ pub struct Paths {
 pub struct Meter {
     transmit: Remainder,
     receive: Remainder,
+    /// What the interface had counted one poll ago.
+    earlier: Option<Traffic>,
 }
 
 impl Meter {
@@ -31,6 +33,8 @@ impl Meter {
             Paths { rdma: bytes(transmit, receive), stack }
         } else if view.device.location.kind == FunctionKind::Software {
             // rxe and siw send through the interface. rxe counts only packets, and siw nothing.
+            // The interface is read after the port, so RDMA sent in between would pass for the stack's.
+            let stack = self.earlier.replace(stack).unwrap_or(stack);
             let transmit_packets = self.transmit.read(stack.transmit_packets, port.transmit_packets);
             let receive_packets = self.receive.read(stack.receive_packets, port.receive_packets);
             Paths { rdma: port, stack: Traffic { transmit_packets, receive_packets, ..none } }
@@ -78,7 +82,7 @@ fn interfaces(snapshot: &Snapshot, view: PortView<'_>) -> Traffic {
     }
 }
 
-/// One counter less another that it includes. The two are read at different moments and restart at
+/// One counter less another that it includes, and that is read after it. The two also restart at
 /// different times, so their plain difference would fall now and then, which reads as a reset.
 #[derive(Clone, Debug, Default)]
 struct Remainder {
@@ -117,7 +121,7 @@ mod tests {
     }
 
     #[test]
-    fn a_part_that_is_read_early_is_not_counted_as_the_rest() {
+    fn a_part_that_runs_ahead_is_not_counted_as_the_rest() {
         assert_eq!(follow([(100, 40), (110, 90), (200, 140), (230, 140)]), [60, 60, 60, 90]);
     }
 
