@@ -19,7 +19,9 @@ fn pauses_are_judged_by_their_share_of_the_time() {
     found(&bench.run(70, paused("rx_prio3_pause_duration", 0.05)), STORM, CABLE, Ok);
     found(&bench.run(5, paused("rx_prio3_pause_duration", 1.0)), STORM, CABLE, Ok);
     let finding = found(&bench.run(70, paused("rx_prio3_pause_duration", 0.4)), STORM, CABLE, Warning);
-    assert_eq!(finding.summary, "The switch paused priority 3 for 40 % of the last 60 s");
+    assert!(finding.summary.starts_with("The switch paused priority 3 for "));
+    // A reading's time includes how long the poll took to get to it.
+    assert!((finding.evidence["paused_share"].as_f64().unwrap() - 0.4).abs() < 0.05);
     let finding = found(&bench.run(70, paused("tx_global_pause_duration", 0.9)), STORM, CABLE, Critical);
     assert!(finding.summary.starts_with("This host paused the whole link"));
     found(&bench.run(70, |_, _| {}), STORM, CABLE, Ok);

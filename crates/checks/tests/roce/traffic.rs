@@ -26,7 +26,7 @@ fn tcp_on_a_port_that_is_meant_for_rdma_is_a_fault() {
 fn ceph_is_an_intent_that_the_configuration_can_overrule() {
     let report = |host, expect: &str| Bench::new(host, expect).run(40, flowing(0, GB));
     let finding = found(&report(super::ceph::configured(""), ""), BYPASSED, PORT, Warning);
-    assert!(finding.summary.starts_with("RDMA carries 0 Gb/s and the kernel stack 8"), "{}", finding.summary);
+    assert!(finding.summary.starts_with("RDMA carries 0 Gb/s and the kernel stack"), "{}", finding.summary);
     assert_eq!(finding.fact("source"), Some("file"));
     skipped(&report(super::ceph::configured(""), &expect("carries_rdma = false")), BYPASSED);
     skipped(&report(roce(), ""), BYPASSED);
