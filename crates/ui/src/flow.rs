@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use fabricwatch_model::Snapshot;
 use fabricwatch_model::counters::{Role, Traffic};
-use fabricwatch_model::device::FunctionKind;
 use fabricwatch_model::nfs::{Mount, Operation};
 use fabricwatch_model::view::PortView;
 
@@ -95,20 +94,10 @@ impl<'a> Flows<'a> {
             ..PortFlow::default()
         };
         let Some((old, interval)) = self.port_before(view) else { return flow };
-        flow.rdma = interval.bytes(old.port.traffic(), view.port.traffic());
-
-        // These interfaces count the RDMA traffic too, so they say nothing about the kernel's own.
-        let mixed = view.device.location.kind == FunctionKind::Software
-            || view.interface.is_some_and(|interface| interface.switchdev_uplink);
-        let interfaces: Vec<_> = self.now.interfaces_of(view).map(|name| self.interface(name)).collect();
-        if !mixed && !interfaces.is_empty() {
-            flow.kernel = [0, 1].map(|way| interfaces.iter().map(|rates| rates[way]).sum());
+        if let Some((old, new)) = self.before.and_then(|before| before.paths(old)).zip(self.now.paths(view)) {
+            flow.rdma = interval.bytes(old.rdma, new.rdma);
+            flow.kernel = interval.bytes(old.stack, new.stack);
         }
-        // IPoIB is InfiniBand traffic, so the port has counted it.
-        if view.is_infiniband() {
-            flow.rdma = [0, 1].map(|way| Some((flow.rdma[way]? - flow.kernel[way].unwrap_or(0.0)).max(0.0)));
-        }
-
         for (old, new) in [(&old.port.pma, &view.port.pma), (&old.port.hw, &view.port.hw)] {
             let (Some(old), Some(new)) = (old.get(), new.get()) else { continue };
             let errors = new.values.iter().filter(|(name, _)| Role::of(name).is_some_and(is_error));
@@ -123,15 +112,6 @@ impl<'a> Flows<'a> {
         let old = self.before?.port(&view.device.name, view.port.number)?;
         let interval = Interval::new(old.device.adapter.at, view.device.adapter.at)?;
         (old.device.location.generation == view.device.location.generation).then_some((old, interval))
-    }
-
-    fn interface(&self, name: &str) -> [Option<f64>; 2] {
-        let rates = || {
-            let (old, new) =
-                (&self.before?.interfaces.get(name)?.state, &self.now.interfaces.get(name)?.state);
-            Some(Interval::new(old.at, new.at)?.bytes(old.get()?.traffic, new.get()?.traffic))
-        };
-        rates().unwrap_or_default()
     }
 
     pub fn mount(&self, new: &Mount) -> MountFlow {

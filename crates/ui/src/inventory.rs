@@ -66,12 +66,16 @@ impl<'a> Inventory<'a> {
 
     /// A port's interfaces, each bond followed by its members.
     pub fn interfaces(&self, view: PortView<'a>) -> Vec<(&'a str, Option<&'a Interface>)> {
-        let with_members = |name| {
-            let members = self.snapshot.interface(name).and_then(|interface| interface.members.as_deref());
-            std::iter::once(name).chain(members.into_iter().flatten().map(String::as_str))
+        let names: Vec<_> = match self.snapshot.bond_under(view) {
+            Some((bond, members)) => std::iter::once(bond).chain(members.iter().map(String::as_str)).collect(),
+            None => self.snapshot.interfaces_of(view).collect(),
         };
-        let names = self.snapshot.interfaces_of(view).flat_map(with_members);
-        names.map(|name| (name, self.snapshot.interface(name))).collect()
+        names.into_iter().map(|name| (name, self.snapshot.interface(name))).collect()
+    }
+
+    pub fn addresses(&self, interface: &str) -> Option<String> {
+        let addresses = self.snapshot.link(interface).ok()?.addresses.iter().map(ToString::to_string);
+        Some(words::some_of(&addresses.collect::<Vec<_>>(), 2))
     }
 
     /// The worst first, and among equals those with the highest `weight`.

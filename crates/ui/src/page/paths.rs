@@ -11,6 +11,7 @@ use maud::{Markup, html};
 
 use super::Text;
 use crate::inventory::{self, Card, Inventory};
+use crate::words;
 
 /// Of the interfaces or mounts on one port.
 const BRANCHES_SHOWN: usize = 4;
@@ -107,7 +108,7 @@ impl Drawing<'_> {
         let identity = card.device.adapter.get().map(|adapter| &adapter.identity);
         let details = [
             identity.map(|identity| {
-                crate::words::joined([identity.model.clone(), identity.firmware.get().cloned()], " · ")
+                words::joined([identity.model.clone(), identity.firmware.get().cloned()], " · ")
             }),
             card.device.location.pci.clone(),
             identity.and_then(|identity| identity.description.clone()),
@@ -182,8 +183,8 @@ impl Drawing<'_> {
                 (node(status, &format!("Port {}", view.port.number), details))
                 (branches(&interfaces, |(name, interface)| {
                     let mtu = interface.and_then(|interface| interface.mtu.value()).map(|mtu| format!("MTU {mtu}"));
-                    let state = crate::words::joined([Some(inventory::interface_state(*interface).into()), mtu], " · ");
-                    node(host.marks.of(name), name, [Some(state), interface.map(inventory::interface_role)])
+                    let state = words::joined([Some(inventory::interface_state(*interface).into()), mtu], " · ");
+                    node(host.marks.of(name), name, [Some(state), interface.map(inventory::interface_role), host.addresses(name)])
                 }))
                 (branches(mounts, |mount| {
                     node(host.marks.of(&mount.subject()), &mount.subject(), [Some(host.transport(mount))])

@@ -1,12 +1,14 @@
 //! `status`: what ibstat, ibdev2netdev, show_gids, lspci and nfsstat would say, on one screen.
 
 use fabricwatch_model::device::Gid;
+use fabricwatch_model::roce::Quantity;
 use fabricwatch_model::view::PortView;
 use fabricwatch_model::{Reading, Report, Snapshot, Status};
 
 use super::table::Row;
 use super::{Screen, Style};
 use crate::inventory::{self, Card, Inventory};
+use crate::words;
 
 pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
     let host = Inventory::new(snapshot, report);
@@ -22,10 +24,14 @@ pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
         cards().filter_map(|card| pcie(&host, card)),
     );
     screen
-        .table(["PORT", "TYPE", "STATE", "RATE", ">LID", ">SM"], host.ports().map(|view| port(&host, view)));
+        .table(["PORT", "TYPE", "STATE", "RATE", ">MTU", ">LID", ">SM"], host.ports().map(|view| port(&host, view)));
     screen.table(
-        ["INTERFACE", "PORT", "STATE", ">MTU", "MODE"],
+        ["INTERFACE", "PORT", "STATE", ">MTU", "MODE", "ADDRESS"],
         host.ports().flat_map(|view| interfaces(&host, view)),
+    );
+    screen.table(
+        ["INTERFACE", "FEC", "PFC", "MODULE", ">TEMP", ">WEAKEST RX"],
+        host.ports().flat_map(|view| snapshot.cables_of(view)).filter_map(|name| cable(&host, name)),
     );
     screen.table(["PORT", ">GID", "ROCE", "ADDRESS", "INTERFACE"], host.ports().flat_map(gids));
     let mounts = host.mounts(|_| 0).into_iter().map(|mount| {
@@ -37,7 +43,7 @@ pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
     let server =
         snapshot.nfsd.get().and_then(inventory::server).map(|server| format!("The NFS server {server}."));
     let excluded = (!snapshot.excluded.is_empty())
-        .then(|| format!("Not watched: {}.", crate::words::some_of(&snapshot.excluded, 8)));
+        .then(|| format!("Not watched: {}.", words::some_of(&snapshot.excluded, 8)));
     for remark in [server, excluded].into_iter().flatten() {
         screen.gap();
         screen.hang("  ", &remark);
@@ -77,13 +83,35 @@ fn pcie(host: &Inventory, card: &Card) -> Option<Row<5>> {
     Some((host.marks.of(card.address), cells))
 }
 
-fn port(host: &Inventory, view: PortView) -> Row<6> {
+fn port(host: &Inventory, view: PortView) -> Row<7> {
     let [lid, manager] = inventory::lids(view).map(cell);
     let (kind, state) = (inventory::port_kind(view).into(), inventory::port_state(view));
-    (host.marks.of(&view.subject()), [view.subject(), kind, state, cell(view.rate().value()), lid, manager])
+    let mtu = cell(host.snapshot.verbs_port(view).value().map(|port| port.active_mtu));
+    (host.marks.of(&view.subject()), [view.subject(), kind, state, cell(view.rate().value()), mtu, lid, manager])
 }
 
-fn interfaces<'a>(host: &'a Inventory, view: PortView<'a>) -> impl Iterator<Item = Row<5>> {
+/// The Ethernet link under a RoCE port, where the driver says anything about it.
+fn cable(host: &Inventory, name: &str) -> Option<Row<6>> {
+    let (settings, module) = (host.snapshot.ethernet_settings(name).ok(), host.snapshot.transceiver(name).ok());
+    let pfc = settings.and_then(|settings| settings.dcb.get()?.pfc.as_ref()).map(|priorities| {
+        let listed = words::joined(priorities.iter().map(|priority| Some(priority.to_string())), ",");
+        if listed.is_empty() { "off".into() } else { listed }
+    });
+    let lowest = |quantity| module?.measure(quantity)?.values.iter().copied().reduce(f64::min);
+    // Modules measure down to 0.1 microwatts, which is -40 dBm.
+    let dbm = |watts: f64| 10.0 * (watts.max(1e-7) * 1000.0).log10();
+    let cells = [
+        name.into(),
+        cell(settings.and_then(|settings| settings.fec.get()?.mode)),
+        cell(pfc),
+        cell(module.map(|module| format!("{} {} {}", module.form, module.vendor, module.part))),
+        cell(lowest(Quantity::Temperature).map(|celsius| format!("{celsius:.0} C"))),
+        cell(lowest(Quantity::ReceivePower).map(|watts| format!("{:.1} dBm", dbm(watts)))),
+    ];
+    cells[1..].iter().any(|cell| !cell.is_empty()).then(|| (host.marks.of(name), cells))
+}
+
+fn interfaces<'a>(host: &'a Inventory, view: PortView<'a>) -> impl Iterator<Item = Row<6>> {
     host.interfaces(view).into_iter().map(move |(name, interface)| {
         let cells = [
             name.into(),
@@ -91,6 +119,7 @@ fn interfaces<'a>(host: &'a Inventory, view: PortView<'a>) -> impl Iterator<Item
             inventory::interface_state(interface).into(),
             cell(interface.and_then(|interface| interface.mtu.value())),
             cell(interface.map(inventory::interface_role)),
+            cell(host.addresses(name)),
         ];
         (host.marks.of(name), cells)
     })
