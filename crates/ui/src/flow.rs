@@ -46,7 +46,7 @@ impl PortFlow {
 
     /// How full the link is in one direction, in percent.
     pub fn load(&self, way: usize) -> Option<f64> {
-        self.share([self.rdma[way], self.kernel[way]].into_iter().flatten().reduce(|a, b| a + b))
+        self.share(Some(self.rdma[way]? + self.kernel[way].unwrap_or(0.0)))
     }
 
     pub fn error_text(&self) -> String {

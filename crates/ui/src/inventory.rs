@@ -67,7 +67,9 @@ impl<'a> Inventory<'a> {
     /// A port's interfaces, each bond followed by its members.
     pub fn interfaces(&self, view: PortView<'a>) -> Vec<(&'a str, Option<&'a Interface>)> {
         let names: Vec<_> = match self.snapshot.bond_under(view) {
-            Some((bond, members)) => std::iter::once(bond).chain(members.iter().map(String::as_str)).collect(),
+            Some((bond, members)) => {
+                std::iter::once(bond).chain(members.iter().map(String::as_str)).collect()
+            }
             None => self.snapshot.interfaces_of(view).collect(),
         };
         names.into_iter().map(|name| (name, self.snapshot.interface(name))).collect()

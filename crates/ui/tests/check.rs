@@ -1,22 +1,9 @@
-use fabricwatch_model::report::{Blindness, HostIdentity, SCHEMA, Skipped};
+mod common;
+
+use common::{PLAIN, report};
+use fabricwatch_model::report::{Blindness, Skipped};
 use fabricwatch_model::{Finding, Report, Source, Status};
 use fabricwatch_ui::{Style, check};
-
-const PLAIN: Style = Style { color: false, width: 80 };
-
-fn report(findings: Vec<Finding>) -> Report {
-    Report {
-        schema: SCHEMA,
-        status: findings.iter().map(|finding| finding.status).max().unwrap_or(Status::Unknown),
-        host: HostIdentity::default(),
-        time: 1_000_000,
-        message: None,
-        findings,
-        skipped: Vec::new(),
-        unavailable: Vec::new(),
-        events: Vec::new(),
-    }
-}
 
 fn dead_port(mounts: usize) -> Vec<Finding> {
     let mut port = Finding::new("port_down", Status::Critical, "mlx5_0/1", "No link");

@@ -23,8 +23,10 @@ pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
         ["DEVICE", "PCI", ">NUMA", "SLOWEST PCIE LINK", "CAN DO"],
         cards().filter_map(|card| pcie(&host, card)),
     );
-    screen
-        .table(["PORT", "TYPE", "STATE", "RATE", ">MTU", ">LID", ">SM"], host.ports().map(|view| port(&host, view)));
+    screen.table(
+        ["PORT", "TYPE", "STATE", "RATE", ">MTU", ">LID", ">SM"],
+        host.ports().map(|view| port(&host, view)),
+    );
     screen.table(
         ["INTERFACE", "PORT", "STATE", ">MTU", "MODE", "ADDRESS"],
         host.ports().flat_map(|view| interfaces(&host, view)),
@@ -87,12 +89,16 @@ fn port(host: &Inventory, view: PortView) -> Row<7> {
     let [lid, manager] = inventory::lids(view).map(cell);
     let (kind, state) = (inventory::port_kind(view).into(), inventory::port_state(view));
     let mtu = cell(host.snapshot.verbs_port(view).value().map(|port| port.active_mtu));
-    (host.marks.of(&view.subject()), [view.subject(), kind, state, cell(view.rate().value()), mtu, lid, manager])
+    (
+        host.marks.of(&view.subject()),
+        [view.subject(), kind, state, cell(view.rate().value()), mtu, lid, manager],
+    )
 }
 
 /// The Ethernet link under a RoCE port, where the driver says anything about it.
 fn cable(host: &Inventory, name: &str) -> Option<Row<6>> {
-    let (settings, module) = (host.snapshot.ethernet_settings(name).ok(), host.snapshot.transceiver(name).ok());
+    let (settings, module) =
+        (host.snapshot.ethernet_settings(name).ok(), host.snapshot.transceiver(name).ok());
     let pfc = settings.and_then(|settings| settings.dcb.get()?.pfc.as_ref()).map(|priorities| {
         let listed = words::joined(priorities.iter().map(|priority| Some(priority.to_string())), ",");
         if listed.is_empty() { "off".into() } else { listed }

@@ -1,0 +1,138 @@
+//! The views of simulated hosts, as the real collectors read them.
+
+mod common;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use common::{PLAIN, report};
+use fabricwatch_collect::{Collector, Options};
+use fabricwatch_model::{Finding, Snapshot, Status};
+use fabricwatch_simhost::{Adapter, Host, Mount, Nfsd, State, link};
+use fabricwatch_ui::{Style, page, runbook_page, status, watch};
+use textwrap::core::display_width;
+
+/// Two polls, ten seconds apart, with `change` between them.
+fn polls(mut host: Host, change: impl FnOnce(&mut Host)) -> [Snapshot; 2] {
+    let tree = Arc::new(fabricwatch_collect::Host::tree(host.tree()));
+    let mut collector = Collector::new(tree.clone(), Options::default());
+    let before = collector.poll(Duration::ZERO, 0);
+    change(&mut host);
+    tree.replace(host.tree());
+    let mut polls = [before, collector.poll(Duration::from_secs(10), 10)];
+    // A sample's time includes how long the poll had run, which varies.
+    for snapshot in &mut polls {
+        snapshot.nfs.at = snapshot.now;
+        snapshot.devices.iter_mut().for_each(|device| device.adapter.at = snapshot.now);
+    }
+    polls
+}
+
+#[track_caller]
+fn assert_rows(screen: &str, rows: &[&str]) {
+    let lines: Vec<_> =
+        screen.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    for row in rows {
+        assert!(lines.iter().any(|line| line == row), "no row `{row}` in\n{screen}");
+    }
+}
+
+#[test]
+fn status_covers_adapters_links_interfaces_gids_and_mounts() {
+    let with_functions = Adapter { virtual_functions: 3, ..Adapter::roce(0) };
+    let mut host = Host::new([with_functions, Adapter::mlx4(1), Adapter::infiniband(2), Adapter::bond(3)]);
+    host.adapters[1].pcie[0].current = link(2.5, 8);
+    host.port(2).state = State::Down;
+    host.mounts = vec![Mount { nconnect: 4, ..Mount::rdma("/data") }, Mount::fallback("/home")];
+    host.nfsd = Some(Nfsd::rdma());
+    let [_, snapshot] = polls(host, |_| {});
+    let report =
+        report(vec![Finding::new("pcie_link_downtrained", Status::Critical, "0000:21:00.0", "Slow")]);
+    assert_rows(
+        &status(&snapshot, &report, PLAIN),
+        &[
+            "CRITICAL: 1 critical",
+            "! 0000:21:00.0: Slow",
+            "mlx5_0 MT4125 22.39.3560 mlx5_core 0c42:a103:0065:0000 3",
+            "! mlx4_1 0000:21:00.0 1 2.5 GT/s x8 (16 Gb/s) 8 GT/s x8",
+            "mlx4_1/1 InfiniBand ACTIVE 56 Gb/s (4X FDR) 4096 18 1",
+            "mlx5_2/1 InfiniBand DOWN (Polling) 4096",
+            "ib2 mlx5_2/1 no carrier 2044 datagram",
+            "ens3f1np1 mlx5_bond_3/1 up 9000 in bond3",
+            "ens0np0 mlx5_0/1 up 9000 10.0.0.7",
+            "mlx5_0/1 3 v2 10.0.0.7 ens0np0",
+            "/data 10.0.0.1:/export/data 4.2 rdma x4",
+            "/home 10.0.0.2:/export/home 4.2 tcp, not rdma",
+            "The NFS server listens on rdma 20049, tcp 2049; 16 threads.",
+        ],
+    );
+}
+
+#[test]
+fn watch_tells_rdma_from_the_kernels_traffic_and_invents_no_rate() {
+    const GBPS_FOR_10_S: u64 = 1_250_000_000;
+    let mut host = Host::new([Adapter::roce(0), Adapter::infiniband(1), Adapter::roce(2)]);
+    host.mounts.push(Mount::rdma("/data"));
+    host.port(2).carried(1 << 50, 1 << 50);
+    let [before, after] = polls(host, |host| {
+        for adapter in [0, 1] {
+            host.port(adapter).carried(40 * GBPS_FOR_10_S, 0);
+            host.interface(adapter).transmit_bytes = 10 * GBPS_FOR_10_S;
+        }
+        host.port(1).set("symbol_error", 7).set("port_xmit_wait", 900);
+        host.port(2).carried(4, 4);
+        host.mounts[0].read_bytes = 8 * GBPS_FOR_10_S;
+    });
+    let report = report(Vec::new());
+    assert_rows(
+        &watch(Some(&before), &after, &report, PLAIN),
+        &[
+            "mlx5_0/1 100 Gb/s 50% 40.0 Gb/s 0 b/s 10.0 Gb/s 0 b/s",
+            // An InfiniBand port counts IPoIB too.
+            "mlx5_1/1 200 Gb/s 20% 30.0 Gb/s 0 b/s 10.0 Gb/s 0 b/s",
+            // Its counters were reset.
+            "mlx5_2/1 100 Gb/s - - - 0 b/s 0 b/s",
+            "mlx5_1/1 symbol_error +7",
+            "/data rdma 8.00 Gb/s 0 b/s 1.09k 0.40 ms",
+        ],
+    );
+    assert_rows(&watch(None, &after, &report, PLAIN), &["mlx5_0/1 100 Gb/s - - - - -"]);
+}
+
+#[test]
+fn long_wide_and_hostile_names_fit_the_screen_and_send_it_nothing() {
+    let mut host = Host::new([Adapter::roce(0), Adapter::bond(1)]);
+    host.adapters[0].name = "rocep193s0f0".into();
+    host.adapters[0].firmware = "\x1b]0;owned\x07".into();
+    host.ofed = Some("24.10-1.1.4".into());
+    host.mounts =
+        ["/共有/データ".repeat(12), "/a\nb\x1b[2J".into()].map(|name| Mount::fallback(&name)).into();
+    let [before, after] = polls(host, |_| {});
+    let report = report(Vec::new());
+    for width in [40, 80, 132] {
+        let style = Style { width, ..PLAIN };
+        let screens = status(&after, &report, style) + &watch(Some(&before), &after, &report, style);
+        for line in screens.lines() {
+            assert!(display_width(line) <= width && !line.contains(char::is_control), "{width}: {line}");
+        }
+    }
+}
+
+#[test]
+fn a_huge_host_makes_a_small_page_that_keeps_what_is_wrong() {
+    let mut host = Host::new([Adapter { virtual_functions: 100, ..Adapter::roce(0) }]);
+    host.mounts = (0..1000).map(|n| Mount::rdma(&format!("/m{n}"))).collect();
+    let [before, after] = polls(host, |_| {});
+    let problems = ["mlx5_77/1", "/m987"].map(|subject| Finding::new("check", Status::Warning, subject, ""));
+    let page = page(Some(&before), &after, &report(problems.into()), Duration::from_secs(5));
+    for part in ["99 virtual functions", "<b>mlx5_77</b>", "<b>/m987</b>", "975 more"] {
+        assert!(page.contains(part), "{part}");
+    }
+    assert!(page.len() < 30_000, "{}", page.len());
+}
+
+#[test]
+fn a_placeholder_in_a_runbook_is_not_a_tag() {
+    let page = runbook_page("port_down", "A port is down", "## Fix\n\nRun ibstat <device>.");
+    assert!(page.contains("<h2>Fix</h2>") && page.contains("ibstat &lt;device&gt;."));
+}
