@@ -55,7 +55,7 @@ fn a_fault_can_be_understood_from_the_page_alone() {
         ["2.5 GT/s x816 of 63 Gb/sbottleneck", "4X HDR200 Gb/sbottleneck"]
     );
     assert_eq!(browser.texts(".pipe.critical").len(), 1);
-    assert_eq!(browser.texts(".path:last-child .node b"), ["Root port", "Switch", "mlx5_1", "Port 1", "ib1"]);
+    assert_eq!(browser.texts(".path:last-child .node b"), ["Root port", "PCIe switch", "mlx5_1", "Port 1", "ib1"]);
 
     let mut backgrounds = Vec::new();
     for scheme in ["light", "dark"] {

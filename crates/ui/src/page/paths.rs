@@ -45,7 +45,7 @@ pub fn section(host: &Inventory) -> Markup {
     html! {
         @if !host.cards.is_empty() {
             section #paths {
-                h2 { "Paths" small { "A link's thickness is its bandwidth; an outline is what it could carry." } }
+                h2 { "Paths" small { "Thickness is bandwidth. Every path has a bottleneck; a grey one is as it should be." } }
                 div.panel.scroll { @for card in &host.cards { (drawing.card(card)) } }
             }
         }
@@ -121,7 +121,7 @@ impl Drawing<'_> {
             div.path {
                 div.bus {
                     @for (depth, link) in links.iter().enumerate() {
-                        @let name = match link.upper { None => "Host", Some(_) if depth == 0 => "Root port", Some(_) => "Switch" };
+                        @let name = match link.upper { None => "Host", Some(_) if depth == 0 => "Root port", Some(_) => "PCIe switch" };
                         @let numa = card.path.get().and_then(|path| path.numa_node).filter(|_| depth == 0);
                         (node(Status::Ok, name, [link.upper.map(|upper| upper.address.clone()), numa.map(|node| format!("NUMA {node}"))]))
                         @let blamed = if any_degraded { is_degraded(link) } else { is_slowest(link) || slowest.is_none() };
