@@ -30,14 +30,17 @@ pub struct Fault {
 
 const DOWNTRAINED: Fault =
     Fault { check: "pcie_link_downtrained", subject: "0000:41:00.0", start: 0, end: 45 };
+const STARVED: Fault = Fault { check: "pcie_bandwidth_limited", ..DOWNTRAINED };
 const FALLBACK: Fault = Fault { check: "nfs_rdma_fallback", subject: "/scratch", start: 0, end: 60 };
-const WRONG_MODE: Fault = Fault { check: "ipoib_mode_mismatch", subject: "ib3", start: 0, end: 30 };
+const WRONG_MODE: Fault = Fault { check: "ipoib_mode_mismatch", subject: "ib3", start: 0, end: 70 };
 const PULLED: Fault = Fault { check: "port_down", subject: "mlx5_2/1", start: 75, end: 150 };
 const STALLED: Fault = Fault { check: "nfs_transport_stalled", subject: "/data", ..PULLED };
+const STALLED_TOO: Fault = Fault { subject: "/scratch", ..STALLED };
 const SYMBOL_ERRORS: Fault = Fault { check: "port_error_rate", subject: "mlx5_1/1", start: 160, end: 190 };
 const DEGRADED: Fault = Fault { check: "port_rate_degraded", subject: "mlx5_1/1", start: 190, end: 240 };
 
-pub const FAULTS: [Fault; 7] = [WRONG_MODE, DOWNTRAINED, FALLBACK, PULLED, STALLED, SYMBOL_ERRORS, DEGRADED];
+pub const FAULTS: [Fault; 9] =
+    [WRONG_MODE, DOWNTRAINED, STARVED, FALLBACK, PULLED, STALLED, STALLED_TOO, SYMBOL_ERRORS, DEGRADED];
 
 impl Fault {
     /// The time in this state so far.

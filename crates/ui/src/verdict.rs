@@ -15,6 +15,15 @@ pub struct Incident<'a> {
 }
 
 impl Incident<'_> {
+    /// Introduces the effects. Mounts of one connection share a fault, and none of them causes it.
+    pub fn relation(&self) -> &'static str {
+        if self.effects.iter().all(|effect| effect.check == self.cause.check) {
+            "Likewise"
+        } else {
+            "As a result"
+        }
+    }
+
     pub fn status(&self) -> Status {
         self.effects.iter().map(|effect| effect.status).fold(self.cause.status, Status::max)
     }
@@ -77,8 +86,10 @@ pub fn evidence(finding: &Finding) -> Vec<(String, String)> {
     let gap =
         GAP.iter().filter_map(|(key, label)| Some((label.to_string(), plain(finding.evidence.get(*key)?))));
     let mut lines: Vec<_> = gap.collect();
-    let rest =
-        finding.evidence.iter().filter(|(key, _)| *key != "source" && GAP.iter().all(|gap| gap.0 != *key));
+    // The others restate the gap for scripts, or join findings to each other.
+    let shown =
+        |key: &str| !["actual", "expected", "source", "affects"].iter().any(|other| key.starts_with(other));
+    let rest = finding.evidence.iter().filter(|(key, _)| shown(key));
     let facts = words::joined(rest.map(|(key, value)| fact(&key.replace('_', " "), value)), "; ");
     if !facts.is_empty() {
         lines.push(("Evidence".into(), facts));
@@ -108,7 +119,7 @@ fn plain(value: &Value) -> String {
     }
 }
 
-/// `mlx4_0 0000:41:00.0` where the subject does not name its device.
+/// `0000:41:00.0 on mlx4_0`, where the subject does not name its device.
 pub fn title(finding: &Finding) -> String {
     match &finding.device {
         Some(device) if !finding.subject.starts_with(device.as_str()) => {

@@ -33,9 +33,7 @@ fn faults() -> impl Iterator<Item = Fault> {
 
 fn explains(fault: &Fault, finding: &Finding, seconds: u64) -> bool {
     let recent = (0..=AFTERGLOW.min(seconds)).any(|ago| fault.is_on((seconds - ago) as f64));
-    // Every mount on the pulled cable stalls.
-    let subject = fault.subject == finding.subject || fault.check == "nfs_transport_stalled";
-    fault.check == finding.check && subject && recent
+    fault.check == finding.check && fault.subject == finding.subject && recent
 }
 
 #[test]
@@ -49,7 +47,9 @@ fn in_every_cycle_each_fault_is_shown_and_clears_and_nothing_else_fires() {
             let (text, page) = (check(&report, STYLE, false), page(None, &snapshot, &report, interval));
             for finding in report.problems() {
                 assert!(faults().any(|fault| explains(&fault, finding, seconds)), "at {seconds} s:\n{text}");
-                assert!(text.contains(&finding.subject) && page.contains(&format!("runbooks/{}", finding.check)));
+                assert!(
+                    text.contains(&finding.subject) && page.contains(&format!("runbooks/{}", finding.check))
+                );
                 assert!(!finding.remedy.is_empty(), "{finding:?}");
                 seen.insert(finding.id());
             }
@@ -58,13 +58,17 @@ fn in_every_cycle_each_fault_is_shown_and_clears_and_nothing_else_fires() {
                 stalls.for_each(|stall| assert!(stall.caused_by.is_some(), "{text}"));
                 assert!(text.starts_with("CRITICAL: mlx5_2/1: "), "{text}");
             }
-            for line in (status(&snapshot, &report, STYLE) + &watch(None, &snapshot, &report, STYLE)).lines() {
+            for line in (status(&snapshot, &report, STYLE) + &watch(None, &snapshot, &report, STYLE)).lines()
+            {
                 assert!(line.chars().count() <= STYLE.width, "{line}");
             }
             last = report.status;
         }
         for Fault { check, subject, .. } in faults() {
-            assert!(seen.iter().any(|id| id.check == check && id.subject == subject), "cycle {cycle} lacks {check}");
+            assert!(
+                seen.iter().any(|id| id.check == check && id.subject == subject),
+                "cycle {cycle} lacks {check}"
+            );
         }
         assert_eq!(last, Status::Ok, "cycle {cycle} does not end in health");
     }
@@ -74,6 +78,9 @@ fn in_every_cycle_each_fault_is_shown_and_clears_and_nothing_else_fires() {
 fn a_single_check_finds_the_opening_faults() {
     let (_, _, report) = run(Mode::Once).next().unwrap();
     let found: BTreeSet<_> = report.problems().map(|finding| (&*finding.check, &*finding.subject)).collect();
-    assert_eq!(found, faults().filter(|fault| fault.is_on(0.0)).map(|fault| (fault.check, fault.subject)).collect());
+    assert_eq!(
+        found,
+        faults().filter(|fault| fault.is_on(0.0)).map(|fault| (fault.check, fault.subject)).collect()
+    );
     assert!(check(&report, STYLE, false).contains("This host is simulated."));
 }

@@ -53,7 +53,7 @@ fn card(incident: &Incident, report: &Report) -> Markup {
                 div.effects {
                     @for effect in effects.iter().take(EFFECTS_SHOWN) {
                         p {
-                            span.muted { "As a result " } (badge(effect.status)) " " b { (Text(&effect.subject)) } " "
+                            span.muted { (incident.relation()) " " } (badge(effect.status)) " " b { (Text(&effect.subject)) } " "
                             (prose(&effect.summary)) " " (runbook_link(&effect.check))
                         }
                     }

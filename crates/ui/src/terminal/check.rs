@@ -32,7 +32,7 @@ pub fn check(report: &Report, style: Style, verbose: bool) -> String {
         let shown = if verbose { usize::MAX } else { EFFECTS_SHOWN };
         for (position, effect) in incident.effects.iter().take(shown).enumerate() {
             if position == 0 {
-                screen.line(&format!("  {}", screen.paint(BOLD, "As a result:")));
+                screen.line(&format!("  {}:", screen.paint(BOLD, incident.relation())));
             }
             if verbose {
                 screen.finding("    ", effect, report);

@@ -107,9 +107,11 @@ impl Screen {
         let incidents = verdict::incidents(report);
         for incident in incidents.iter().take(most) {
             let cause = incident.cause;
-            let effects: Vec<_> = incident.effects.iter().map(|effect| effect.subject.as_str()).collect();
+            let effects = incident.effects.iter().map(|effect| effect.subject.as_str());
+            let effects: Vec<_> = effects.filter(|subject| *subject != cause.subject).collect();
             let effects = (!effects.is_empty()).then(|| format!("(affects {})", words::some_of(&effects, 3)));
-            let body = words::joined([Some(format!("{}: {}", cause.subject, cause.summary)), effects], " ");
+            let body =
+                words::joined([Some(format!("{}: {}", verdict::title(cause), cause.summary)), effects], " ");
             self.hang(&self.mark(incident.status()), &body);
         }
         if !incidents.is_empty() {
