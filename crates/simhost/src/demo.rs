@@ -161,6 +161,7 @@ fn old_card(host: &mut Host, now: f64) {
     }
     let interface = host.interface(3).connect(!WRONG_MODE.is_on(now));
     [interface.transmit_bytes, interface.receive_bytes] = by_ip;
+    interface.ip = Some([10, 0, 3, 7].into());
     host.file(
         "/etc/sysconfig/network-scripts/ifcfg-ib3",
         "DEVICE=ib3\nTYPE=InfiniBand\nONBOOT=yes\nCONNECTED_MODE=yes\nIPADDR=10.0.3.7\nPREFIX=24\n",

@@ -60,8 +60,21 @@ pub fn tally(report: &Report) -> String {
         _ if !problems.is_empty() => problems,
         Some(message) if report.status != Status::Ok => message.clone(),
         _ if report.findings.is_empty() => "nothing to judge".into(),
-        _ => format!("{} passed", text::count(passed(report).len(), "check")),
+        _ => {
+            let waiting = pending(report).count();
+            let waiting =
+                (waiting > 0).then(|| format!("{} not yet confirmed", text::count(waiting, "fault")));
+            words::joined(
+                [Some(format!("{} passed", text::count(passed(report).len(), "check"))), waiting],
+                "; ",
+            )
+        }
     }
+}
+
+/// The faults that the daemon has seen and is waiting to see again. They still count as `ok`.
+pub fn pending(report: &Report) -> impl Iterator<Item = &Finding> {
+    notes(report).filter(|finding| finding.evidence.contains_key("pending"))
 }
 
 /// The remark on the whole host, unless [`tally`] has made it.
@@ -75,7 +88,8 @@ pub fn notes(report: &Report) -> impl Iterator<Item = &Finding> {
 
 /// The checks that judged something and found nothing wrong.
 pub fn passed(report: &Report) -> BTreeSet<&str> {
-    let failed: BTreeSet<_> = report.problems().map(|finding| finding.check.as_str()).collect();
+    let failed: BTreeSet<_> =
+        report.problems().chain(pending(report)).map(|finding| finding.check.as_str()).collect();
     report.findings.iter().map(|finding| finding.check.as_str()).filter(|id| !failed.contains(id)).collect()
 }
 
@@ -86,19 +100,23 @@ pub fn evidence(finding: &Finding) -> Vec<(String, String)> {
     let gap =
         GAP.iter().filter_map(|(key, label)| Some((label.to_string(), plain(finding.evidence.get(*key)?))));
     let mut lines: Vec<_> = gap.collect();
-    // The others restate the gap for scripts, or join findings to each other.
-    let shown =
-        |key: &str| !["actual", "expected", "source", "affects"].iter().any(|other| key.starts_with(other));
-    let rest = finding.evidence.iter().filter(|(key, _)| shown(key));
-    let facts = words::joined(rest.map(|(key, value)| fact(&key.replace('_', " "), value)), "; ");
+    // Scripts need the rest in full. A reader needs only what the lines above have not said.
+    let restates = |key: &str| {
+        ["source", "affects", "port"].contains(&key)
+            || key.starts_with("actual")
+            || key.starts_with("expected")
+    };
+    let rest = finding.evidence.iter().filter(|(key, _)| !restates(key)).map(|(key, value)| {
+        let value = plain(value);
+        let said = value.is_empty()
+            || value.len() > 1 && format!(" {} ", finding.summary).contains(&format!(" {value} "));
+        (!said).then(|| format!("{}: {value}", key.replace('_', " ")))
+    });
+    let facts = words::joined(rest, "; ");
     if !facts.is_empty() {
         lines.push(("Evidence".into(), facts));
     }
     lines
-}
-
-fn fact(name: &str, value: &Value) -> Option<String> {
-    Some(plain(value)).filter(|value| !value.is_empty()).map(|value| format!("{name}: {value}"))
 }
 
 fn plain(value: &Value) -> String {

@@ -8,7 +8,7 @@ use fabricwatch_ui::{Style, check};
 fn dead_port(mounts: usize) -> Vec<Finding> {
     let mut port = Finding::new("port_down", Status::Critical, "mlx5_0/1", "No link");
     port.gap("DOWN", "ACTIVE", &Source::file("/etc/network/interfaces", 4))
-        .with("physical_state", "Polling")
+        .with("physical_state", "Polling").with("missing", "link")
         .fix("Check the cable and the switch port, and then look at `ibportstate -C mlx5_0 -P 1 -D 0 1` once more.");
     port.since = Some(999_400);
     let mount = |n| Finding {
@@ -96,6 +96,17 @@ fn hostile_text_cannot_split_the_first_line_or_reach_the_terminal() {
 fn with_no_problem_the_first_line_still_says_something() {
     let healthy = report(vec![Finding::new("port_down", Status::Ok, "mlx5_0/1", "Active")]);
     assert_eq!(check(&healthy, PLAIN, false), "OK: 1 check passed\n");
-    let empty = Report { message: Some("No RDMA device".into()), ..report(Vec::new()) };
-    assert_eq!(check(&empty, PLAIN, false), "UNKNOWN: No RDMA device\n");
+    let mut waiting = Finding { note: true, ..Finding::new("port_down", Status::Ok, "mlx5_0/1", "No link") };
+    waiting.with("pending", true);
+    assert!(
+        check(&report(vec![waiting]), PLAIN, false)
+            .starts_with("OK: 0 checks passed; 1 fault not yet confirmed\n")
+    );
+    let mut empty = Report { message: Some("No RDMA device".into()), ..report(Vec::new()) };
+    empty.skipped.push(Skipped { check: "port_down".into(), reason: "no port".into(), subjects: Vec::new() });
+    assert_eq!(
+        check(&empty, PLAIN, false),
+        "UNKNOWN: No RDMA device\nEvery check was skipped; --verbose says why.\n"
+    );
+    assert!(check(&empty, PLAIN, true).contains("port_down: no port"));
 }

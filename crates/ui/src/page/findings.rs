@@ -14,6 +14,9 @@ pub fn problems(report: &Report) -> Markup {
     let incidents = verdict::incidents(report);
     html! {
         @if let Some(message) = verdict::message(report) { p.panel.message { (prose(message)) } }
+        @for finding in verdict::pending(report).take(EFFECTS_SHOWN) {
+            p.panel.message { b { (Text(&verdict::title(finding))) } " " (prose(&finding.summary)) }
+        }
         @if !incidents.is_empty() {
             section #findings {
                 h2 { "Findings" }

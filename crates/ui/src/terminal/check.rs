@@ -51,12 +51,12 @@ pub fn check(report: &Report, style: Style, verbose: bool) -> String {
         let passed = report.findings.iter().filter(|finding| finding.status == Status::Ok && !finding.note);
         screen.list("Passed", passed.map(|finding| format!("{} {}", finding.check, sentence(finding))));
     }
-    let most = if verbose { usize::MAX } else { 3 };
-    let skipped = verdict::skipped(report).into_iter();
-    screen.list(
-        "Skipped",
-        skipped.map(|(reason, checks)| format!("{}: {reason}", words::some_of(&checks, most))),
-    );
+    if report.findings.is_empty() && !report.skipped.is_empty() && !verbose {
+        screen.hang("", "Every check was skipped; --verbose says why.");
+    } else {
+        let skipped = verdict::skipped(report).into_iter();
+        screen.list("Skipped", skipped.map(|(reason, checks)| format!("{}: {reason}", checks.join(", "))));
+    }
     let unavailable = verdict::unavailable(report).into_iter();
     screen.list("Not read", unavailable.map(|(_, source, reason)| format!("{source}: {reason}")));
     screen.text
