@@ -12,6 +12,8 @@ use crate::words;
 pub struct Incident<'a> {
     pub cause: &'a Finding,
     pub effects: Vec<&'a Finding>,
+    /// Other subjects of which the same check says the very same.
+    pub alike: Vec<&'a str>,
 }
 
 impl Incident<'_> {
@@ -22,6 +24,12 @@ impl Incident<'_> {
         } else {
             "As a result"
         }
+    }
+
+    /// The cause's evidence, after the subjects that it stands for too.
+    pub fn evidence(&self) -> Vec<(String, String)> {
+        let alike = (!self.alike.is_empty()).then(|| ("Also on".into(), words::some_of(&self.alike, 20)));
+        alike.into_iter().chain(evidence(self.cause)).collect()
     }
 
     pub fn status(&self) -> Status {
@@ -39,12 +47,32 @@ pub fn incidents(report: &Report) -> Vec<Incident<'_>> {
         let index = cause.copied().unwrap_or(incidents.len());
         match incidents.get_mut(index) {
             Some(incident) => incident.effects.push(finding),
-            None => incidents.push(Incident { cause: finding, effects: Vec::new() }),
+            None => incidents.push(Incident { cause: finding, effects: Vec::new(), alike: Vec::new() }),
         }
         placed.insert((&finding.check, &finding.subject), index);
     }
     incidents.sort_by_key(|incident| Reverse(incident.status()));
     incidents
+}
+
+/// The same, with incidents that differ only in their subject folded into the first of them.
+pub fn folded(report: &Report) -> Vec<Incident<'_>> {
+    let mut folded: Vec<Incident> = Vec::new();
+    let mut first = HashMap::new();
+    for incident in incidents(report) {
+        let Finding { check, status, summary, subject, .. } = incident.cause;
+        let next = folded.len();
+        let index = if incident.effects.is_empty() {
+            *first.entry((check, status.code(), summary)).or_insert(next)
+        } else {
+            next
+        };
+        match folded.get_mut(index) {
+            Some(first) => first.alike.push(subject),
+            None => folded.push(incident),
+        }
+    }
+    folded
 }
 
 /// `2 critical, 1 warning`, or what stands in where there is no problem.
@@ -153,7 +181,8 @@ pub fn skipped(report: &Report) -> BTreeMap<&str, Vec<String>> {
     for skipped in &report.skipped {
         reasons.entry(skipped.reason.as_str()).or_default().push(match skipped.subjects.as_slice() {
             [] => skipped.check.clone(),
-            subjects => format!("{} ({})", skipped.check, words::some_of(subjects, 3)),
+            [subject] => format!("{} ({subject})", skipped.check),
+            [first, rest @ ..] => format!("{} ({first} +{})", skipped.check, rest.len()),
         });
     }
     reasons

@@ -80,6 +80,22 @@ fn a_thousand_effects_are_counted_unless_asked_for() {
 }
 
 #[test]
+fn the_same_fault_on_many_cards_is_told_once() {
+    let stuck =
+        |(subject, summary)| Finding::new("port_counter_saturated", Status::Warning, subject, summary);
+    let report = report(
+        [("a/1", "Stuck"), ("b/1", "Stuck twice"), ("c/1", "Stuck"), ("d/1", "Stuck")].map(stuck).into(),
+    );
+    let brief = check(&report, PLAIN, false);
+    assert!(
+        brief.starts_with("WARNING: a/1: Stuck (+3 more)") && brief.contains("Also on   c/1, d/1"),
+        "{brief}"
+    );
+    assert_eq!(brief.matches("Runbook").count(), 2);
+    assert_eq!(check(&report, PLAIN, true).matches("Runbook").count(), 4);
+}
+
+#[test]
 fn hostile_text_cannot_split_the_first_line_or_reach_the_terminal() {
     let name = "/a|b\n\x1b[2J\u{202e}";
     let mut finding = Finding::new("nfs_rdma_fallback", Status::Critical, name, name);

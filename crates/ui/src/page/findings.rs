@@ -11,7 +11,7 @@ const INCIDENTS_SHOWN: usize = 50;
 const EFFECTS_SHOWN: usize = 5;
 
 pub fn problems(report: &Report) -> Markup {
-    let incidents = verdict::incidents(report);
+    let incidents = verdict::folded(report);
     html! {
         @if let Some(message) = verdict::message(report) { p.panel.message { (prose(message)) } }
         @for finding in verdict::pending(report).take(EFFECTS_SHOWN) {
@@ -36,7 +36,7 @@ pub fn rest(all: usize, shown: usize) -> Markup {
 }
 
 fn card(incident: &Incident, report: &Report) -> Markup {
-    let Incident { cause, effects } = incident;
+    let Incident { cause, effects, .. } = incident;
     html! {
         article.panel.finding.(incident.status()) {
             div.title {
@@ -49,7 +49,7 @@ fn card(incident: &Incident, report: &Report) -> Markup {
             }
             p.summary { (prose(&cause.summary)) }
             dl {
-                @for (label, value) in verdict::evidence(cause) { dt { (label) } dd { (Text(&value)) } }
+                @for (label, value) in incident.evidence() { dt { (label) } dd { (Text(&value)) } }
             }
             @if !cause.remedy.is_empty() { p.fix { b { "Fix" } (prose(&cause.remedy)) } }
             @if !effects.is_empty() {

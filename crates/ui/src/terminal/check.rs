@@ -11,7 +11,7 @@ const EFFECTS_SHOWN: usize = 5;
 /// `verbose` adds every subject that passed, and leaves out nothing that is otherwise only counted.
 pub fn check(report: &Report, style: Style, verbose: bool) -> String {
     let mut screen = Screen::new(style);
-    let incidents = verdict::incidents(report);
+    let incidents = if verbose { verdict::incidents(report) } else { verdict::folded(report) };
 
     let headline = match (incidents.first(), report.problems().count()) {
         (None, _) => verdict::tally(report),
@@ -28,14 +28,14 @@ pub fn check(report: &Report, style: Style, verbose: bool) -> String {
 
     for incident in &incidents {
         screen.gap();
-        screen.finding("", incident.cause, report);
+        screen.finding("", incident.cause, incident.evidence(), report);
         let shown = if verbose { usize::MAX } else { EFFECTS_SHOWN };
         for (position, effect) in incident.effects.iter().take(shown).enumerate() {
             if position == 0 {
                 screen.line(&format!("  {}:", screen.paint(BOLD, incident.relation())));
             }
             if verbose {
-                screen.finding("    ", effect, report);
+                screen.finding("    ", effect, verdict::evidence(effect), report);
             } else {
                 screen.title("    ", effect);
             }
@@ -69,9 +69,14 @@ impl Screen {
         self.hang(&format!("{indent}  "), &finding.summary);
     }
 
-    fn finding(&mut self, indent: &str, finding: &Finding, report: &Report) {
+    fn finding(
+        &mut self,
+        indent: &str,
+        finding: &Finding,
+        mut lines: Vec<(String, String)>,
+        report: &Report,
+    ) {
         self.title(indent, finding);
-        let mut lines = verdict::evidence(finding);
         if let Some(since) = finding.since.filter(|since| *since < report.time) {
             let ago = words::between(since, report.time);
             lines.push(("Since".into(), format!("{} ({ago} ago)", words::date(since))));

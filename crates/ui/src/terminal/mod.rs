@@ -104,14 +104,18 @@ impl Screen {
         if let Some(message) = verdict::message(report) {
             self.hang("", message);
         }
-        let incidents = verdict::incidents(report);
+        let incidents = verdict::folded(report);
         for incident in incidents.iter().take(most) {
             let cause = incident.cause;
             let effects = incident.effects.iter().map(|effect| effect.subject.as_str());
             let effects: Vec<_> = effects.filter(|subject| *subject != cause.subject).collect();
             let effects = (!effects.is_empty()).then(|| format!("(affects {})", words::some_of(&effects, 3)));
-            let body =
-                words::joined([Some(format!("{}: {}", verdict::title(cause), cause.summary)), effects], " ");
+            let alike = (!incident.alike.is_empty())
+                .then(|| format!("(also on {})", words::some_of(&incident.alike, 3)));
+            let body = words::joined(
+                [Some(format!("{}: {}", verdict::title(cause), cause.summary)), effects, alike],
+                " ",
+            );
             self.hang(&self.mark(incident.status()), &body);
         }
         if !incidents.is_empty() {
