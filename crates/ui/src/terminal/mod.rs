@@ -85,8 +85,8 @@ impl Screen {
         self.line(&textwrap::fill(&text::printable(body), options));
     }
 
-    /// The host and its problems in brief, above `status` and `watch`.
-    fn summary(&mut self, snapshot: &Snapshot, report: &Report, most: usize) {
+    /// The host and its status, above `status` and `watch`.
+    fn header(&mut self, snapshot: &Snapshot, report: &Report) {
         let facts = [
             Some(report.host.name.clone()),
             report.host.kernel.as_ref().map(|kernel| format!("Linux {kernel}")),
@@ -104,7 +104,15 @@ impl Screen {
         if let Some(message) = verdict::message(report) {
             self.hang("", message);
         }
+    }
+
+    /// The worst problems, in a sentence each.
+    fn problems(&mut self, report: &Report, most: usize) {
         let incidents = verdict::folded(report);
+        if incidents.is_empty() {
+            return;
+        }
+        self.gap();
         for incident in incidents.iter().take(most) {
             let cause = incident.cause;
             let effects = incident.effects.iter().map(|effect| effect.subject.as_str());
@@ -118,10 +126,8 @@ impl Screen {
             );
             self.hang(&self.mark(incident.status()), &body);
         }
-        if !incidents.is_empty() {
-            let what = if incidents.len() > most { "the rest, with" } else { "the" };
-            self.hang("  ", &format!("`fabricwatch check` gives {what} evidence and fixes."));
-        }
+        let what = if incidents.len() > most { "the rest, with" } else { "the" };
+        self.hang("  ", &format!("`fabricwatch check` gives {what} evidence and fixes."));
     }
 
     /// Two columns that flag a problem without relying on colour.

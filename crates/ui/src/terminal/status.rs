@@ -13,7 +13,8 @@ use crate::words;
 pub fn status(snapshot: &Snapshot, report: &Report, style: Style) -> String {
     let host = Inventory::new(snapshot, report);
     let mut screen = Screen::new(style);
-    screen.summary(snapshot, report, 10);
+    screen.header(snapshot, report);
+    screen.problems(report, 10);
     let cards = || host.cards.iter();
     screen.table(
         ["DEVICE", "MODEL", "FIRMWARE", "DRIVER", "GUID", ">VFS"],

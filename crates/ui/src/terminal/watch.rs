@@ -15,7 +15,7 @@ pub fn watch(before: Option<&Snapshot>, snapshot: &Snapshot, report: &Report, st
     let host = Inventory::new(snapshot, report);
     let flows = Flows::new(before, snapshot);
     let mut screen = Screen::new(style);
-    screen.summary(snapshot, report, 3);
+    screen.header(snapshot, report);
 
     // Cells of a fixed width keep the columns still from frame to frame.
     let ports: Vec<_> = host.ports().map(|view| (view, flows.port(view))).collect();
@@ -53,6 +53,8 @@ pub fn watch(before: Option<&Snapshot>, snapshot: &Snapshot, report: &Report, st
         );
     }
 
+    // What changes in length comes last, so that the rates stay put and a short terminal keeps them.
+    screen.problems(report, 3);
     let errors = ports.iter().filter(|(_, flow)| !flow.errors.is_empty());
     screen.table(
         ["PORT", "NEW ERRORS"],
