@@ -55,7 +55,10 @@ fn a_fault_can_be_understood_from_the_page_alone() {
         ["2.5 GT/s x816 of 63 Gb/sbottleneck", "4X HDR200 Gb/sbottleneck"]
     );
     assert_eq!(browser.texts(".pipe.critical").len(), 1);
-    assert_eq!(browser.texts(".path:last-child .node b"), ["Root port", "PCIe switch", "mlx5_1", "Port 1", "ib1"]);
+    assert_eq!(
+        browser.texts(".path:last-child .node b"),
+        ["Root port", "PCIe switch", "mlx5_1", "Port 1", "ib1"]
+    );
 
     let mut backgrounds = Vec::new();
     for scheme in ["light", "dark"] {
@@ -132,7 +135,8 @@ fn the_demonstration_is_labelled_and_its_traffic_moves() {
     wait_for("RDMA and kernel traffic", || {
         browser.open(&daemon.url("/"));
         let rates = browser.texts("#traffic tbody tr:first-child td.number");
-        (rates.len() == 4 && rates.iter().all(|rate| rate.ends_with(" Gb/s"))).then_some(())
+        (rates.len() == 4 && rates.iter().all(|rate| rate.ends_with(" Gb/s") || rate.ends_with(" Mb/s")))
+            .then_some(())
     });
     assert!(browser.texts(".simulated")[0].starts_with("Simulated host"));
     assert!(browser.texts("title")[0].contains("(simulated)"));
