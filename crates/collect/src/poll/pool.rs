@@ -4,8 +4,13 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-/// With jobs waiting and none taken for this long, the workers are doubled.
+/// While the queue moves slowly, the round's workers are doubled this often.
 const STALL: Duration = Duration::from_millis(10);
+/// A queue also moves slowly when the host is short of CPU, and more threads are no cure for that. So a round
+/// gets more workers than this only when nothing has moved for `BLOCKED`.
+const TEAM: usize = 16;
+const BLOCKED: Duration = Duration::from_millis(100);
+const STACK: usize = 1 << 20;
 const IDLE: Duration = Duration::from_secs(60);
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -17,7 +22,6 @@ struct State {
     round: u64,
     unfinished: usize,
     taken: u64,
-    workers: usize,
     idle: usize,
     closed: bool,
 }
@@ -44,21 +48,29 @@ impl Pool {
     pub fn run(&self, deadline: Duration) {
         let start = Instant::now();
         let mut state = self.0.state.lock().unwrap();
-        let mut more = 1;
+        let (mut more, mut team, mut moved) = (1, 0, start);
         while state.unfinished > 0 && start.elapsed() < deadline {
-            self.add_workers(&mut state, more);
+            self.add_workers(&state, more);
+            team += more;
             let taken = state.taken;
             let patience =
                 if state.queue.is_empty() { deadline.saturating_sub(start.elapsed()) } else { STALL };
             state = self.0.done.wait_timeout_while(state, patience, |state| state.unfinished > 0).unwrap().0;
-            // At that pace the queue would outlast the next few stalls.
-            let slow = (state.taken - taken) as usize * 4 < state.queue.len();
-            more = if slow { (state.workers - state.idle).max(1) } else { 0 };
+            let progress = (state.taken - taken) as usize;
+            let blocked = progress == 0 && moved.elapsed() >= BLOCKED;
+            if progress > 0 || blocked {
+                moved = Instant::now();
+            }
+            more = match progress * 4 < state.queue.len() {
+                true if blocked => 2 * TEAM,
+                true => team.min(TEAM.saturating_sub(team)),
+                false => 0,
+            };
         }
         (state.round, state.unfinished) = (state.round + 1, 0);
     }
 
-    fn add_workers(&self, state: &mut State, count: usize) {
+    fn add_workers(&self, state: &State, count: usize) {
         for n in 0..count.min(state.queue.len()) {
             if n < state.idle {
                 self.0.work.notify_one();
@@ -66,9 +78,10 @@ impl Pool {
             }
             let shared = self.0.clone();
             // If no thread can be had, the jobs wait for one that is busy.
-            if std::thread::Builder::new().name("collect".into()).spawn(move || work(&shared)).is_ok() {
-                state.workers += 1;
-            }
+            let _ = std::thread::Builder::new()
+                .name("collect".into())
+                .stack_size(STACK)
+                .spawn(move || work(&shared));
         }
     }
 }
@@ -104,5 +117,4 @@ fn work(shared: &Shared) {
             break;
         }
     }
-    state.workers -= 1;
 }
