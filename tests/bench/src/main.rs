@@ -2,6 +2,8 @@
 
 mod subject;
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -19,10 +21,12 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["cost", peer] => {
             let tree = written(&Host::new((0..8).map(Adapter::infiniband)));
-            compare(tree.path(), peer, Duration::from_millis(50), 600);
+            compare(tree.path(), peer, Duration::from_millis(50), 600, |round| {
+                carry_traffic(tree.path(), round)
+            });
         }
         // Emulation is many times slower.
-        ["live", peer] => compare(Path::new("/"), peer, Duration::from_secs(1), 72),
+        ["live", peer] => compare(Path::new("/"), peer, Duration::from_secs(1), 72, |_| {}),
         ["scale"] => scale(),
         _ => panic!("usage: bench cost NODE_EXPORTER | live NODE_EXPORTER | scale"),
     }
@@ -32,6 +36,22 @@ fn written(host: &Host) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     host.write_to(folder.path()).unwrap();
     folder
+}
+
+/// Moves the counters that a busy port moves, in place as sysfs does. Counters at rest cost less.
+fn carry_traffic(root: &Path, round: u32) {
+    let pma = ["port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets", "port_xmit_wait"];
+    let casts =
+        ["unicast_xmit_packets", "unicast_rcv_packets", "multicast_xmit_packets", "multicast_rcv_packets"];
+    let files = (pma.iter().chain(&casts).map(|name| format!("counters/{name}")))
+        .chain(["rx_write_requests", "rx_read_requests"].map(|name| format!("hw_counters/{name}")));
+    for (step, file) in (1009..).zip(files) {
+        for adapter in 0..8 {
+            let path = root.join(format!("sys/class/infiniband/mlx5_{adapter}/ports/1/{file}"));
+            let value = format!("{}\n", 1_000_000_000 + round * (step + adapter));
+            File::options().write(true).open(path).unwrap().write_all(value.as_bytes()).unwrap();
+        }
+    }
 }
 
 fn ours(root: &Path, period: Duration) -> Subject {
@@ -52,19 +72,25 @@ fn ours(root: &Path, period: Duration) -> Subject {
 }
 
 /// Scrapes each subject in turn, once a period, so that all meet the same machine.
-fn measure<const N: usize>(mut subjects: [Subject; N], period: Duration, rounds: u32) -> [Figures; N] {
+fn measure<const N: usize>(
+    mut subjects: [Subject; N],
+    period: Duration,
+    rounds: u32,
+    before: impl Fn(u32),
+) -> [Figures; N] {
     let start = Instant::now();
     for round in 0..WARM_UP + rounds {
         if round == WARM_UP {
             subjects.iter_mut().for_each(Subject::start);
         }
+        before(round);
         subjects.iter_mut().for_each(Subject::scrape);
         std::thread::sleep((period * (round + 1)).saturating_sub(start.elapsed()));
     }
     subjects.map(Subject::figures)
 }
 
-fn compare(root: &Path, peer: &str, period: Duration, rounds: u32) {
+fn compare(root: &Path, peer: &str, period: Duration, rounds: u32, before: impl Fn(u32)) {
     let mut command = Command::new(peer);
     command.args([
         "--collector.disable-defaults",
@@ -76,7 +102,7 @@ fn compare(root: &Path, peer: &str, period: Duration, rounds: u32) {
         peer.text().contains("node_scrape_collector_success{collector=\"infiniband\"} 1"),
         "node_exporter cannot read the devices"
     );
-    let [ours, theirs] = measure([ours(root, period), peer], period, rounds);
+    let [ours, theirs] = measure([ours(root, period), peer], period, rounds, before);
     table(["fabricwatch", "node_exporter"], &ours, &theirs);
 }
 
@@ -96,7 +122,7 @@ fn scale() {
         written(&host)
     });
     let period = Duration::from_secs(2);
-    let [large, small] = measure(trees.each_ref().map(|tree| ours(tree.path(), period)), period, 24);
+    let [large, small] = measure(trees.each_ref().map(|tree| ours(tree.path(), period)), period, 24, |_| {});
     table(["80 adapters, 1,000 VFs, 1,000 mounts", "8 adapters, 100 VFs, 100 mounts"], &large, &small);
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::mem::MaybeUninit;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -69,7 +69,10 @@ impl Reader {
         (self.now, self.slow) = (now, slow);
         if slow {
             self.resolver.forget();
-            self.open.retain(|_, kept| std::mem::take(&mut kept.used));
+            // Unlike sysfs, an ordinary file system goes on serving a file that was replaced.
+            let linked = |file: &File| rustix::fs::fstat(file).is_ok_and(|stat| stat.st_nlink > 0);
+            self.open
+                .retain(|_, kept| std::mem::take(&mut kept.used) && (self.host.kernel || linked(&kept.file)));
         }
     }
 
@@ -159,6 +162,8 @@ impl Reader {
 
     fn load(&mut self, path: &str, limit: usize, buffer: &mut Vec<u8>) -> io::Result<Option<File>> {
         let mut path = self.in_canonical_dir(path)?;
+        // Else the first reads are 32 bytes long.
+        buffer.reserve(1024);
         let mut result = self.host.read(&path, limit, buffer);
         if result.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::LOOP)) {
             path = self.canonical(&path)?;
@@ -196,30 +201,26 @@ impl Reader {
         result.map(|()| self.buffer.trim_ascii())
     }
 
-    /// None if the file is not open, or is no longer the one at `path`.
+    /// None if the file is not open, or its device has gone.
     fn read_again(&mut self, path: &str, buffer: &mut Vec<u8>) -> Option<io::Result<()>> {
         let kept = self.open.get_mut(path)?;
         kept.used = true;
-        let replaced =
-            !self.host.kernel && !rustix::fs::fstat(&kept.file).is_ok_and(|stat| stat.st_nlink > 0);
-        let mut page = [0; ATTRIBUTE_LIMIT + 1];
-        match if replaced { Err(Errno::NODEV.into()) } else { kept.file.read_at(&mut page, 0) } {
-            Ok(length) if length > ATTRIBUTE_LIMIT => Some(Err(too_large(ATTRIBUTE_LIMIT))),
-            Ok(length) => {
-                buffer.extend_from_slice(&page[..length]);
+        match rustix::io::pread(&kept.file, &mut [MaybeUninit::uninit(); ATTRIBUTE_LIMIT + 1], 0) {
+            Ok((_, [])) => Some(Err(too_large(ATTRIBUTE_LIMIT))),
+            Ok((bytes, _)) => {
+                buffer.extend_from_slice(bytes);
                 Some(Ok(()))
             }
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::NODEV) => {
+            Err(Errno::NODEV) => {
                 self.open.remove(path);
                 self.resolver.forget();
                 None
             }
-            Err(error) => Some(Err(error)),
+            Err(errno) => Some(Err(errno.into())),
         }
     }
 
     fn read_first(&mut self, path: &str, buffer: &mut Vec<u8>) -> io::Result<()> {
-        buffer.reserve(ATTRIBUTE_LIMIT / 8);
         let file = self.load(path, ATTRIBUTE_LIMIT, buffer)?;
         self.record(path, || buffer.clone());
         // Only what is read on every poll stays open. Outside sysfs a descriptor would keep a mount busy.

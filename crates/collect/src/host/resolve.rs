@@ -16,7 +16,8 @@ const MAX_DEPTH: u32 = 128;
 /// Remembers the paths that it has resolved, so that the files of one directory cost no lookups.
 #[derive(Default)]
 pub struct Resolver {
-    known: HashMap<String, String>,
+    /// None for a path that does not exist.
+    known: HashMap<String, Option<String>>,
 }
 
 impl Resolver {
@@ -32,7 +33,7 @@ impl Resolver {
     fn walk(&mut self, host: &Host, path: &str, links: &mut u32, depth: u32) -> io::Result<String> {
         let Some((dir, name)) = path.rsplit_once('/') else { return Ok(String::new()) };
         if let Some(known) = self.known.get(path) {
-            return Ok(known.clone());
+            return known.clone().ok_or_else(|| Errno::NOENT.into());
         }
         if path.len() > MAX_LENGTH || depth > MAX_DEPTH {
             return Err(Errno::NAMETOOLONG.into());
@@ -43,7 +44,15 @@ impl Resolver {
             ".." => found.truncate(found.rfind('/').unwrap_or(0)),
             _ => {
                 let next = format!("{found}/{name}");
-                found = match host.link(&next)? {
+                let link = host.link(&next).inspect_err(|error| {
+                    // Most of the folders where configuration files could be are not there, poll after poll.
+                    if error.kind() == io::ErrorKind::NotFound
+                        && ["/etc", "/usr", "/lib", "/run"].iter().any(|top| path.starts_with(top))
+                    {
+                        self.known.insert(path.to_owned(), None);
+                    }
+                });
+                found = match link? {
                     None => next,
                     Some(_) if *links >= MAX_LINKS => return Err(Errno::LOOP.into()),
                     Some(target) => {
@@ -53,7 +62,7 @@ impl Resolver {
                         self.walk(host, &target, links, depth + 1)?
                     }
                 };
-                self.known.insert(path.to_owned(), found.clone());
+                self.known.insert(path.to_owned(), Some(found.clone()));
             }
         }
         Ok(found)

@@ -7,7 +7,7 @@ use fabricwatch_model::Reading;
 use fabricwatch_model::device::{Adapter, Driver, FunctionKind, Guid, Identity, LinkLayer};
 
 use super::Site;
-use super::counters::CounterDir;
+use super::counters::{CounterDir, Due};
 use super::port::PortReader;
 use crate::Reader;
 
@@ -45,7 +45,8 @@ impl AdapterReader {
             let numbers = numbers.iter().filter_map(|name| name.parse().ok());
             self.ports = numbers.map(|number| (number, known.remove(&number).unwrap_or_default())).collect();
         }
-        let hw = self.hw.read(reader, &format!("{}/hw_counters", site.dir), None, |_| true);
+        let due = if reader.slow() { Due::All } else { Due::Lively };
+        let hw = self.hw.read(reader, &format!("{}/hw_counters", site.dir), None, due);
 
         // In switchdev mode mlx5 adds a port for each e-switch vport, and moves its counters to the device.
         // Multiport RoCE, which looks similar, has at most four ports.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fabricwatch_model::Reading;
-use fabricwatch_model::counters::Counters;
+use fabricwatch_model::counters::{Counters, Role, is_traffic};
 
 use crate::Reader;
 
@@ -16,6 +16,18 @@ const REFRESHES_ALL: &str = "rx_write_requests";
 /// Some firmware logs an error for each refused read. The pause doubles up to this many polls.
 const LONGEST_PAUSE: u32 = 1024;
 
+/// A counter that has moved is read on every poll, until it has rested for this many.
+const LIVELY_POLLS: u32 = 120;
+
+/// Which counters a poll reads. The others keep their last value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Due {
+    All,
+    /// Traffic, what a check needs, and whatever else has moved lately.
+    Lively,
+    Traffic,
+}
+
 #[derive(Default)]
 pub struct CounterDir {
     /// Sorted by name.
@@ -26,18 +38,21 @@ pub struct CounterDir {
 struct Counter {
     name: Arc<str>,
     value: Reading<u64>,
+    traffic: bool,
+    judged: bool,
+    lively_for: u32,
     failures: u32,
     pause: u32,
 }
 
 impl CounterDir {
-    /// Reads the counters that are `due` and repeats the others. `refused` says what EINVAL means, if not failure.
+    /// `refused` says what EINVAL means, if not failure.
     pub fn read(
         &mut self,
         reader: &mut Reader,
         dir: &str,
         refused: Option<&'static str>,
-        due: impl Fn(&str) -> bool,
+        due: Due,
     ) -> Reading<Counters> {
         if reader.slow() || self.files.is_failed() {
             self.list(reader, dir);
@@ -47,7 +62,7 @@ impl CounterDir {
         };
         for first in [true, false] {
             for counter in files.iter_mut().filter(|counter| (&*counter.name == REFRESHES_ALL) == first) {
-                if due(&counter.name) {
+                if counter.is_due(due) {
                     counter.read(reader, dir, refused);
                 }
             }
@@ -76,7 +91,7 @@ impl CounterDir {
                 names.into_iter().filter(|name| !NOT_COUNTERS.contains(&name.as_str())).map(|name| {
                     while known.next_if(|counter| *counter.name < *name).is_some() {}
                     let kept = known.next_if(|counter| *counter.name == *name);
-                    kept.unwrap_or_else(|| Counter { name: name.into(), ..Counter::default() })
+                    kept.unwrap_or_else(|| Counter::new(&name))
                 });
             Reading::Present(counters.collect())
         });
@@ -84,12 +99,24 @@ impl CounterDir {
 }
 
 impl Counter {
+    fn new(name: &str) -> Self {
+        let judged = Role::of(name).is_some() || name == REFRESHES_ALL;
+        Self { name: name.into(), traffic: is_traffic(name), judged, ..Self::default() }
+    }
+
+    fn is_due(&self, due: Due) -> bool {
+        due == Due::All || self.traffic || due == Due::Lively && (self.judged || self.lively_for > 0)
+    }
+
     fn read(&mut self, reader: &mut Reader, dir: &str, refused: Option<&'static str>) {
         if self.pause > 0 {
             self.pause -= 1;
             return;
         }
+        let before = self.value.value();
         self.value = reader.parse_unless(refused, dir, &self.name, |text| text.parse().ok());
+        let moved = before.is_some() && before != self.value.value();
+        self.lively_for = if moved { LIVELY_POLLS } else { self.lively_for.saturating_sub(1) };
         if self.value.get().is_some() || !reader.host().caches() {
             self.failures = 0;
         } else {

@@ -4,12 +4,11 @@
 use std::net::Ipv6Addr;
 
 use fabricwatch_model::Reading;
-use fabricwatch_model::counters::{Role, is_traffic};
 use fabricwatch_model::device::{Guid, LinkLayer, PhysicalState, Port, PortState};
 use fabricwatch_model::rate::Rate;
 
 use super::Site;
-use super::counters::CounterDir;
+use super::counters::{CounterDir, Due};
 use super::gids::GidTable;
 use crate::{Reader, roce};
 
@@ -75,18 +74,28 @@ impl PortReader {
         // Firmware is free to refuse the physical port's counters on Ethernet and to a virtual function.
         let refused = (derived || port.link_layer != LinkLayer::InfiniBand)
             .then_some("the firmware has no such counter");
-        let moves = |name: &str| Role::of(name).is_some() || name.contains("cast_");
-        let due = |name: &str| all || is_traffic(name) || !derived && moves(name);
+        let due = if all {
+            Due::All
+        } else if derived {
+            Due::Traffic
+        } else {
+            Due::Lively
+        };
         port.pma = self.pma.read(reader, &format!("{dir}/counters"), refused, due);
         let narrow = !port.pma.get().is_some_and(fabricwatch_model::counters::has_wide_traffic);
-        port.legacy = self.legacy.read(reader, &format!("{dir}/counters_ext"), refused, |_| all || narrow);
+        port.legacy = self.legacy.read(
+            reader,
+            &format!("{dir}/counters_ext"),
+            refused,
+            if narrow || all { Due::All } else { Due::Traffic },
+        );
 
         // A virtual function's hardware counters wait for a slow poll, unless its traffic is among them.
         if all || !derived || port.pma.is_absent() {
             let hw_dir = format!("{dir}/hw_counters");
             port.hw = match self.netlink.read(reader, &site.name, port.number) {
                 Some(counters) => Reading::Present(counters),
-                None => self.hw.read(reader, &hw_dir, None, |_| true),
+                None => self.hw.read(reader, &hw_dir, None, due),
             };
             if reader.slow() && port.hw.get().is_some() {
                 port.hw_lifespan = reader.number(&hw_dir, "lifespan").ok();

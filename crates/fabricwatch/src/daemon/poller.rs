@@ -26,6 +26,9 @@ const DEADLINE: Duration = Duration::from_secs(2);
 /// One poll logs at most this many changes.
 const LOGGED_CHANGES: usize = 100;
 
+/// Reading our own CPU and memory takes six files of procfs, so it is done once in this many polls.
+const PROCESS_POLLS: u64 = 6;
+
 pub enum Order {
     Poll,
     Reload(anyhow::Result<Box<Config>>),
@@ -150,7 +153,9 @@ impl Poller {
         self.stats.polls_missed = self.schedule.missed;
         self.stats.poll_duration = self.start.elapsed() - now;
         self.stats.state_ok = self.keeper.is_ok();
-        self.stats.process = self.process();
+        if self.stats.polls % PROCESS_POLLS == 1 {
+            self.stats.process = self.process();
+        }
         self.publisher.publish(snapshot, report.clone(), &self.stats, &self.setup);
         (accepted, report)
     }
