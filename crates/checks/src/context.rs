@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use fabricwatch_model::Snapshot;
+use fabricwatch_model::declared::Unreadable;
 use fabricwatch_model::view::PortView;
+use fabricwatch_model::{Finding, Reading, Snapshot};
 
+use crate::engine::Debouncer;
 use crate::history::{History, Rise};
 use crate::policy::{Expect, Policy};
 use crate::verdicts::Verdicts;
@@ -18,6 +20,7 @@ pub struct Context<'a> {
     pub history: Option<&'a History>,
     pub(crate) policy: &'a Policy,
     pub(crate) check: &'static Check,
+    pub(crate) debouncer: &'a Debouncer,
 }
 
 impl<'a> Context<'a> {
@@ -45,6 +48,21 @@ impl<'a> Context<'a> {
         counters.iter().filter_map(|counter| self.rise(subject, counter)).reduce(Rise::plus)
     }
 
+    /// The fault that this check last reported on a subject.
+    pub fn standing(&self, subject: &str) -> Option<&'a Finding> {
+        self.debouncer.standing(self.check.id, subject)
+    }
+
+    /// Why what the host's files ask of its interfaces is not fully known.
+    pub fn unread_network_files(&self) -> Option<String> {
+        unread(self.snapshot.declared_network.read().map(|files| &files.unreadable[..]))
+    }
+
+    /// The same for NFS.
+    pub fn unread_nfs_files(&self) -> Option<String> {
+        unread(self.snapshot.declared_nfs.read().map(|files| &files.unreadable[..]))
+    }
+
     /// The ports that have a cable of their own. Devices that cannot be read are listed as skipped.
     pub fn physical_ports(&self, out: &mut Verdicts) -> impl Iterator<Item = PortView<'a>> + use<'a> {
         for device in self.snapshot.devices.iter().filter(|device| device.adapter.reading.is_failed()) {
@@ -52,4 +70,10 @@ impl<'a> Context<'a> {
         }
         self.snapshot.ports().filter(PortView::is_physical)
     }
+}
+
+/// Files that only root may read are the usual state, and do not count.
+fn unread(files: Reading<&[Unreadable]>) -> Option<String> {
+    let Reading::Present(files) = files else { return files.reason().map(str::to_owned) };
+    files.iter().find(|file| !file.denied).map(|file| format!("{}: {}", file.path, file.reason))
 }

@@ -33,11 +33,18 @@ pub struct Rise {
     pub last: Option<Duration>,
 }
 
-struct Window {
-    generation: u64,
-    value: u64,
+/// Turns a counter's readings into rises.
+#[derive(Clone, Copy, Default)]
+pub struct Odometer {
+    value: Option<u64>,
     /// The value before a fall in the latest reading.
     before_fall: Option<u64>,
+}
+
+#[derive(Default)]
+struct Window {
+    generation: u64,
+    odometer: Odometer,
     first: Duration,
     at: Duration,
     last_rise: Option<Duration>,
@@ -82,6 +89,11 @@ impl History {
         }
     }
 
+    /// Forgets how much a subject's counters have risen so far.
+    pub(crate) fn clear(&mut self, subject: &str) {
+        self.subjects.get_mut(subject).into_iter().flatten().for_each(|(_, window)| window.steps.clear());
+    }
+
     pub fn rise(&self, subject: &str, counter: &str) -> Option<Rise> {
         let (_, window) = self.subjects.get(subject)?.iter().find(|(name, _)| name == counter)?;
         let start = self.now.saturating_sub(self.span);
@@ -102,28 +114,51 @@ impl Recorder<'_> {
         self.record_capped(counter, value, f64::INFINITY);
     }
 
+    /// [`Rise::sustained`] reaches `budget` in no fewer than `readings` readings, or, where they are too far apart
+    /// for that, in no less than half the window.
+    pub fn record_sustained(&mut self, counter: &str, value: u64, budget: f64, readings: f64) {
+        let last = self.windows.iter().find(|(name, _)| name == counter).map(|(_, window)| window.at);
+        let elapsed = self.at.saturating_sub(last.unwrap_or(self.at));
+        self.record_capped(
+            counter,
+            value,
+            budget * readings.recip().max(2.0 * elapsed.div_duration_f64(self.span)),
+        );
+    }
+
     /// One reading adds at most `cap` to [`Rise::sustained`].
     pub fn record_capped(&mut self, counter: &str, value: u64, cap: f64) {
         let (at, generation) = (self.at, self.generation);
         let Some((_, window)) = self.windows.iter_mut().find(|(name, _)| name == counter) else {
-            let steps = VecDeque::new();
             let window =
-                Window { generation, value, before_fall: None, first: at, at, last_rise: None, steps };
+                Window { generation, odometer: Odometer::at(value), first: at, at, ..Window::default() };
             return self.windows.push((counter.to_owned(), window));
         };
         if at <= window.at {
             return;
         }
-        // A fall is a reset or a wrap, and nothing tells which, so it counts as no rise. If the old value is back
-        // in the next reading, the fall was the firmware's glitch.
-        let base = window.before_fall.take().filter(|before| value >= *before).unwrap_or(window.value);
-        let comparable = generation == window.generation;
-        window.before_fall = (comparable && value < base).then_some(base);
-        if comparable && value > base {
-            let count = (value - base) as f64;
+        if generation != window.generation {
+            window.odometer = Odometer::at(value);
+        }
+        let count = window.odometer.read(value) as f64;
+        if count > 0.0 {
             window.add(Step { from: window.at, to: at, count, sustained: count.min(cap) }, self.span / STEPS);
         }
-        (window.generation, window.value, window.at) = (generation, value, at);
+        (window.generation, window.at) = (generation, at);
+    }
+}
+
+impl Odometer {
+    fn at(value: u64) -> Self {
+        Self { value: Some(value), before_fall: None }
+    }
+
+    /// A fall is a reset or a wrap, and nothing tells which, so it counts as no rise. If the old value is back in
+    /// the next reading, the fall was the firmware's glitch.
+    pub fn read(&mut self, value: u64) -> u64 {
+        let base = self.before_fall.filter(|before| value >= *before).or(self.value).unwrap_or(value);
+        *self = Self { value: Some(value), before_fall: (value < base).then_some(base) };
+        value.saturating_sub(base)
     }
 }
 
@@ -132,8 +167,9 @@ impl Window {
         self.last_rise = Some(step.to);
         match self.steps.back_mut().filter(|last| step.to - last.from <= grain) {
             Some(last) => {
-                (last.to, last.count, last.sustained) =
-                    (step.to, last.count + step.count, last.sustained + step.sustained)
+                last.to = step.to;
+                last.count += step.count;
+                last.sustained += step.sustained;
             }
             None => self.steps.push_back(step),
         }
@@ -148,6 +184,11 @@ impl Rise {
             over: self.over.max(other.over),
             last: self.last.max(other.last),
         }
+    }
+
+    /// With a margin for the rounding of the shares that add up to it.
+    pub fn sustains(self, budget: f64) -> bool {
+        self.sustained >= budget * 0.999
     }
 
     pub fn whole(self) -> u64 {
@@ -195,8 +236,12 @@ mod tests {
         assert_eq!(burst(62).count, 0.0);
     }
 
+    fn seeded() -> Config {
+        Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    }
+
     proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(seeded())]
 
         /// A step of 0 stands for a reset. The counter is 32 bits wide and starts near its end.
         #[test]
@@ -210,7 +255,7 @@ mod tests {
         }
 
         #[test]
-        fn a_steady_rate_is_exact_in_bounded_space(rate in 1u64..1000, span in 10u64..400, seconds in 2u64..900) {
+        fn a_steady_rate_is_exact_and_bounded(rate in 1u64..1000, span in 10u64..400, seconds in 2u64..900) {
             let history = watch(span, (0..=seconds).map(|second| (0, second * rate)));
             prop_assert_eq!(history.rise("port", "errors").unwrap().whole(), rate * span.min(seconds));
             prop_assert!(history.subjects["port"][0].1.steps.len() <= 2 * STEPS as usize + 2);

@@ -40,18 +40,21 @@ struct Track {
 }
 
 impl Debouncer {
+    pub fn standing(&self, check: &str, subject: &str) -> Option<&Finding> {
+        self.0.get(check)?.get(subject)?.standing.as_ref()
+    }
+
     pub fn forget(&mut self, check: &str, covered: impl Fn(&Finding) -> bool) {
         for track in self.0.get_mut(check).into_iter().flat_map(HashMap::values_mut) {
-            track.standing.take_if(|finding| covered(finding));
+            track.release_if(&covered);
         }
     }
 
     /// Returns the subjects of the faults that it ended.
     pub fn release_unconfirmed(&mut self, covered: impl Fn(&Finding) -> bool) -> Vec<String> {
+        let ends = |finding: &Finding| finding.evidence.contains_key(UNCONFIRMED) && covered(finding);
         let tracks = self.0.values_mut().flat_map(HashMap::values_mut);
-        let released =
-            tracks.filter_map(|t| t.standing.take_if(|f| f.evidence.contains_key(UNCONFIRMED) && covered(f)));
-        released.map(|finding| finding.subject).collect()
+        tracks.filter_map(|track| Some(track.release_if(ends)?.subject)).collect()
     }
 
     /// Turns what a check sees into what is reported, and adds each change of status to `events`.
@@ -92,26 +95,23 @@ impl Debouncer {
             }
         }
 
-        let skips = verdicts
-            .skipped
-            .iter()
-            .flat_map(|(reason, all)| all.iter().map(move |subject| (subject, reason)));
-        let skips: HashMap<_, _> = skips.collect();
+        let mut skips = HashMap::new();
+        for (reason, subjects) in &verdicts.skipped {
+            skips.extend(subjects.iter().map(|subject| (subject, reason)));
+        }
         let mut kept = HashSet::new();
         tracks.retain(|subject, track| {
             if std::mem::take(&mut track.judged) {
                 return true;
             }
-            let sight = |f: &Finding| {
-                (skips.get(subject).copied().or(verdicts.blind.as_ref()).cloned())
-                    .or_else(|| lost(f, snapshot, memory))
-            };
-            if let Some((finding, reason)) =
-                track.standing.as_mut().and_then(|f| sight(f).map(|reason| (f, reason)))
-            {
-                verdicts.findings.push(finding.with(UNCONFIRMED, reason).clone());
-                kept.insert(subject.clone());
-                return true;
+            if let Some(finding) = &mut track.standing {
+                let skipped = skips.get(subject).copied().or(verdicts.blind.as_ref()).cloned();
+                let unseen = skipped.or_else(|| lost_device(finding, snapshot, memory));
+                if let Some(reason) = unseen.or_else(|| lost_file(finding, snapshot)) {
+                    verdicts.findings.push(finding.with(UNCONFIRMED, reason).clone());
+                    kept.insert(subject.clone());
+                    return true;
+                }
             }
             if track.reported.is_some_and(|status| status != Status::Ok) {
                 changed(subject, track.reported, Status::Ok, "The fault is gone, or its subject is");
@@ -126,6 +126,10 @@ impl Debouncer {
 }
 
 impl Track {
+    fn release_if(&mut self, ends: impl Fn(&Finding) -> bool) -> Option<Finding> {
+        self.standing.take_if(|finding| ends(finding)).inspect(|_| self.pending = None)
+    }
+
     fn settle(&mut self, finding: &mut Finding, hold: Duration, snapshot: &Snapshot) {
         self.judged = true;
         match (finding.status, &mut self.standing) {
@@ -153,7 +157,7 @@ impl Track {
 }
 
 /// Why a finding's device cannot be looked at.
-fn lost(finding: &Finding, snapshot: &Snapshot, memory: &Memory) -> Option<String> {
+fn lost_device(finding: &Finding, snapshot: &Snapshot, memory: &Memory) -> Option<String> {
     let name = finding.device.as_deref()?;
     match snapshot.device(name) {
         Some(device) => device.adapter.reading.reason().map(str::to_owned),
@@ -164,4 +168,12 @@ fn lost(finding: &Finding, snapshot: &Snapshot, memory: &Memory) -> Option<Strin
             (missing && finding.check != crate::links::MISSING.id).then(|| "the device is missing".into())
         }
     }
+}
+
+/// Why the file that a finding's expectation came from cannot be read.
+fn lost_file(finding: &Finding, snapshot: &Snapshot) -> Option<String> {
+    let source = finding.fact("expected_from")?;
+    let is_source = |path: &str| source.strip_prefix(path).is_some_and(|line| line.starts_with([':', '/']));
+    let (_, file) = super::summary::unreadable_files(snapshot).find(|(_, file)| is_source(&file.path))?;
+    Some(format!("{}: {}", file.path, file.reason))
 }

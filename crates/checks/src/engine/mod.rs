@@ -11,7 +11,7 @@ use std::time::Duration;
 use fabricwatch_model::report::{Event, SCHEMA, Skipped};
 use fabricwatch_model::{Finding, Reading, Report, Snapshot, Status};
 
-use self::debounce::Debouncer;
+pub(crate) use self::debounce::Debouncer;
 use crate::context::Context;
 use crate::history::History;
 use crate::memory::Losses;
@@ -91,6 +91,10 @@ impl Engine {
             })
         };
         matched.extend(self.debouncer.release_unconfirmed(covered));
+        for view in snapshot.ports().filter(|view| view.is_physical() && matched.contains(&view.subject())) {
+            let key = crate::links::history_key(view);
+            self.histories.values_mut().for_each(|history| history.clear(&key));
+        }
         matched.sort();
         matched.dedup();
         matched
@@ -157,21 +161,24 @@ impl Engine {
             verdicts.blind = Some("turned off in the configuration".into());
             return verdicts;
         }
-        let mut context =
-            Context { snapshot, memory: &self.memory, expect: &policy.expect, history: None, policy, check };
-        if let Mode::Daemon { .. } = self.mode {
-            let history = self.histories.entry(check.id).or_default();
-            if let Some(observe) = check.observe {
-                history.advance(snapshot.now, policy.span(check, "window").unwrap_or_default());
-                observe(&context, history);
+        let (memory, debouncer, expect) = (&self.memory, &self.debouncer, &policy.expect);
+        let mut context = Context { snapshot, memory, expect, history: None, policy, check, debouncer };
+        let history =
+            matches!(self.mode, Mode::Daemon { .. }).then(|| self.histories.entry(check.id).or_default());
+        let out = &mut verdicts;
+        let judge = move || {
+            if let Some(history) = history {
+                if let Some(observe) = check.observe {
+                    history.advance(snapshot.now, context.span("window"));
+                    observe(&context, history);
+                }
+                context.history = Some(history);
             }
-            context.history = Some(history);
-        }
-        if catch_unwind(AssertUnwindSafe(|| (check.judge)(&context, &mut verdicts))).is_err() {
-            verdicts.need_all::<()>(
-                check.id,
-                Reading::failed("the check panicked, which is a bug; the log has the details"),
-            );
+            (check.judge)(&context, out);
+        };
+        if catch_unwind(AssertUnwindSafe(judge)).is_err() {
+            let reason = "the check panicked, which is a bug; the log has the details";
+            verdicts.need_all::<()>(check.id, Reading::failed(reason));
         }
 
         verdicts.findings.sort_by(|a, b| a.subject.cmp(&b.subject).then(b.status.cmp(&a.status)));
@@ -180,11 +187,12 @@ impl Engine {
             let ignored =
                 |finding: &Finding| policy.ignored(check.id, &finding.subject, finding.device.as_deref());
             self.debouncer.forget(check.id, |finding| ignored(finding).is_some());
-            verdicts.findings.retain(|finding| {
-                ignored(finding)
-                    .map(|reason| verdicts.skipped.entry(reason).or_default().push(finding.subject.clone()))
-                    .is_none()
-            });
+            for finding in std::mem::take(&mut verdicts.findings) {
+                match ignored(&finding) {
+                    Some(reason) => verdicts.skip(finding.subject.as_str(), &reason),
+                    None => verdicts.findings.push(finding),
+                }
+            }
         }
         verdicts
     }

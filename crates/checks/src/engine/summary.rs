@@ -1,22 +1,29 @@
 //! What a report says about the host as a whole, and about our own blind spots.
 
+use fabricwatch_model::declared::Unreadable;
 use fabricwatch_model::report::Blindness;
 use fabricwatch_model::{Reading, Snapshot};
 
 /// Having none of these is no loss of sight.
-const OPTIONAL: [&str; 5] = ["nfs", "nfsd", "nfs_module", "interface", "pcie"];
+const OPTIONAL: [&str; 8] =
+    ["nfs", "nfsd", "nfs_module", "interface", "interface_list", "inventory", "pcie", "pci_bus"];
 
 pub fn message(snapshot: &Snapshot) -> Option<String> {
-    (snapshot.devices.is_empty() && !snapshot.listing.is_failed()).then(|| {
-        match snapshot.excluded.len() {
-            0 => {
-                "No RDMA device found in /sys/class/infiniband. If this host has one, load its driver. \
-                  To try fabricwatch on a simulated host, add --demo."
-            }
-            _ => "Every RDMA device is excluded by the configuration.",
+    let message = match snapshot.excluded.is_empty() {
+        true => {
+            "No RDMA device found in /sys/class/infiniband. If this host has one, load its driver. To \
+                 try fabricwatch on a simulated host, add --demo."
         }
-        .into()
-    })
+        false => "Every RDMA device is excluded by the configuration.",
+    };
+    (snapshot.devices.is_empty() && !snapshot.listing.is_failed()).then(|| message.into())
+}
+
+/// The host's own files that could not be read or understood, each with its collector.
+pub fn unreadable_files(snapshot: &Snapshot) -> impl Iterator<Item = (&str, &Unreadable)> {
+    let network = snapshot.declared_network.get().into_iter().flat_map(|files| &files.unreadable);
+    let nfs = snapshot.declared_nfs.get().into_iter().flat_map(|files| &files.unreadable);
+    network.map(|file| ("network_files", file)).chain(nfs.map(|file| ("nfs_files", file)))
 }
 
 pub fn unavailable(snapshot: &Snapshot) -> Vec<Blindness> {
@@ -41,19 +48,7 @@ pub fn unavailable(snapshot: &Snapshot) -> Vec<Blindness> {
     if let Some(reason) = snapshot.nfs.get().and_then(|client| client.other_namespaces.reason()) {
         add("nfs", "other mount namespaces", false, reason);
     }
-    let network = snapshot
-        .declared_network
-        .get()
-        .into_iter()
-        .flat_map(|files| &files.unreadable)
-        .map(|f| ("network_files", f));
-    let nfs = snapshot
-        .declared_nfs
-        .get()
-        .into_iter()
-        .flat_map(|files| &files.unreadable)
-        .map(|file| ("nfs_files", file));
-    for (collector, file) in network.chain(nfs) {
+    for (collector, file) in unreadable_files(snapshot) {
         add(collector, &file.path, !file.denied, &file.reason);
     }
     all

@@ -11,17 +11,19 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The interface is in datagram mode where connected mode was declared, or the other way round. The declaration is \
-            ours, the interface's own file, or `SET_IPOIB_CM` in openib.conf, in that order; with none, connected mode that was \
-            seen before counts.",
-        impact: "Datagram mode limits the MTU to 2044 or 4092 bytes in place of 65520, which on older adapters can halve TCP \
-            throughput. Native RDMA is not affected.",
+        meaning: "The interface is in datagram mode where connected mode was declared, or the other way \
+            round. The declaration is ours, the interface's own file, or `SET_IPOIB_CM` in openib.conf, in \
+            that order; with none, connected mode that was seen before counts.",
+        impact: "Datagram mode limits the MTU to 2044 or 4092 bytes in place of 65520, which on older \
+            adapters can halve TCP throughput. Native RDMA is not affected.",
         diagnose: "cat /sys/class/net/INTERFACE/mode\n\
             cut -c1-2 /sys/class/net/INTERFACE/address   # 80: it can do connected mode\n\
             grep -ri -e IPOIB_CM -e CONNECTED_MODE /etc/infiniband /etc/sysconfig/network-scripts",
-        fix: "The mode is set by whatever starts the interface, so one that is not started at boot stays in datagram mode. Set \
-            it now with `echo connected > /sys/class/net/INTERFACE/mode`, and make the interface start at boot.\n\n\
-            ConnectX-4 and later use enhanced IPoIB, which has only datagram mode and is faster for it. There, remove the declaration.",
+        fix: "The mode is set by whatever starts the interface, so one that is not started at boot stays in \
+            datagram mode. Set it now with `echo connected > /sys/class/net/INTERFACE/mode`, and make the \
+            interface start at boot.\n\n\
+            ConnectX-4 and later use enhanced IPoIB, which has only datagram mode and is faster for it. \
+            There, remove the declaration.",
     },
     idle: super::NO_INTERFACE,
     observe: None,
@@ -39,15 +41,17 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let intent = configured.or(declared.mode.clone()).or_else(remembered);
         let actual = mode.as_str();
         match intent {
-            None => match super::files_failed(cx) {
-                Some(reason) => out.skip(view, &reason),
-                None => _ = out.ok(view, format!("Interface is in {actual} mode; nothing declares one")),
-            },
+            None => super::undeclared(
+                cx,
+                out,
+                view,
+                format!("Interface is in {actual} mode; nothing declares one"),
+            ),
             Some(intent) if intent.value == mode => {
                 _ = out.ok(view, format!("Interface is in {actual} mode, as intended"))
             }
-            // A setting for the whole host also covers the interface of a port that was never cabled.
-            Some(intent) if intent.source != Source::Config && unused(view, &declared) => {
+            // A setting for the whole host also covers idle virtual functions and ports that were never cabled.
+            Some(intent) if intent.source != Source::Config && unused(cx, view, &declared) => {
                 out.ok(view, format!("Interface is in {actual} mode, and is not in use"));
             }
             Some(intent) => {
@@ -61,9 +65,13 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     }
 }
 
-fn unused(view: IpoibView<'_>, declared: &DeclaredInterface) -> bool {
+fn unused(cx: &Context, view: IpoibView<'_>, declared: &DeclaredInterface) -> bool {
+    let never_used = |port: PortView<'_>| {
+        !port.is_physical()
+            || !port.port.has_link() && !cx.memory.port(port).is_some_and(|port| port.was_active)
+    };
     view.interface.carrier.value() != Some(true)
-        && view.port.is_some_and(|port| !port.port.has_link())
+        && view.port.is_some_and(never_used)
         && declared.addressed.is_none()
 }
 

@@ -4,7 +4,11 @@ mod ipoib_link_down;
 mod ipoib_mode_mismatch;
 mod ipoib_mtu_mismatch;
 
+use std::collections::HashSet;
+
 use fabricwatch_model::view::IpoibView;
+
+pub use ipoib_link_down::CHECK as LINK_DOWN;
 
 use crate::prelude::*;
 
@@ -19,23 +23,19 @@ fn interfaces<'a>(cx: &Context<'a>, out: &mut Verdicts) -> impl Iterator<Item = 
     if snapshot.interface_listing.is_failed() {
         out.need_all("interfaces", snapshot.interface_listing.clone());
     }
-    let is_ethernet = |name: &String| snapshot.ports().any(|view| view.port.interface.as_ref() == Some(name));
+    let ethernet: HashSet<_> = snapshot.ports().filter_map(|view| view.port.interface.as_ref()).collect();
     for (name, netdev) in snapshot.interfaces.iter().filter(|(_, netdev)| netdev.state.reading.is_failed()) {
-        if !is_ethernet(name) {
+        if !ethernet.contains(name) {
             out.need(name.as_str(), netdev.state.read());
         }
     }
     snapshot.ipoib()
 }
 
-/// Why what the host's files declare is not known. Files that only root may read are the usual state.
-fn files_failed<'a>(cx: &Context<'a>) -> Option<String> {
-    match cx.snapshot.declared_network.read() {
-        Reading::Present(files) => files
-            .unreadable
-            .iter()
-            .find(|file| !file.denied)
-            .map(|file| format!("{}: {}", file.path, file.reason)),
-        other => other.reason().filter(|_| other.is_failed()).map(str::to_owned),
+/// The verdict where nothing is asked of an interface, which is not known while a file is unread.
+fn undeclared(cx: &Context, out: &mut Verdicts, view: IpoibView<'_>, summary: String) {
+    match cx.unread_network_files() {
+        Some(reason) => out.skip(view, &reason),
+        None => _ = out.ok(view, summary),
     }
 }

@@ -13,8 +13,9 @@ mod port_rate_degraded;
 mod rdma_transport_errors;
 
 use fabricwatch_model::Reading;
-use fabricwatch_model::counters::{Counters, Role};
-use fabricwatch_model::device::Identity;
+use fabricwatch_model::counters::{Counters, Role, saturated};
+use fabricwatch_model::device::{Device, FunctionKind, Identity};
+use fabricwatch_model::pcie::slot;
 use fabricwatch_model::text::shell;
 use fabricwatch_model::view::PortView;
 
@@ -23,7 +24,7 @@ pub use port_flapping::CHECK as FLAPPING;
 
 use crate::Check;
 use crate::context::Context;
-use crate::history::Rise;
+use crate::history::{History, Recorder, Rise};
 use crate::verdicts::{NEEDS_HISTORY, Verdicts};
 
 pub const CHECKS: &[&Check] = &[
@@ -47,6 +48,30 @@ const NO_PORT: &str = "no RDMA port";
 /// Changes when a port's counters start afresh, or its name passes to another card.
 pub fn generation(view: PortView<'_>) -> u64 {
     view.device.location.generation ^ view.adapter.identity.guid.map_or(0, |guid| guid.0)
+}
+
+/// Names a port in the history, so that its errors stay with its card through a rename.
+pub fn history_key(view: PortView<'_>) -> String {
+    let location = &view.device.location;
+    let pci = location.pci.as_ref().filter(|_| location.kind != FunctionKind::Software);
+    match pci.zip(view.adapter.identity.guid) {
+        Some((pci, guid)) => format!("{pci} {guid} {}", view.port.number),
+        None => view.subject(),
+    }
+}
+
+/// Records a port's counters for as long as it stays active and `losses` stays the same. A link that is down,
+/// dropping or training throws errors, discards and time-outs that say nothing of it once it is up.
+fn recorder<'a>(history: &'a mut History, view: PortView<'_>, losses: u64) -> Recorder<'a> {
+    let at = view.device.adapter.at;
+    let epoch = if view.port.is_active() { losses } else { !(at.as_nanos() as u64) };
+    history.at(&history_key(view), at, generation(view).wrapping_add(epoch))
+}
+
+/// The two ports of a card are often two devices, on two functions of one slot.
+fn card(device: &Device) -> &str {
+    let pci = device.location.pci.as_deref().filter(|_| device.location.kind != FunctionKind::Software);
+    pci.map_or(&device.name, slot)
 }
 
 /// What identical cards have in common.
@@ -97,13 +122,13 @@ fn rises<const N: usize>(
 ) -> Option<[Option<Rise>; N]> {
     if roles.iter().all(|role| counters(view, *role).next().is_none()) {
         match unreadable(view, &roles) {
-            Some(reason) => _ = out.unknown(view, reason),
+            Some((_, reason)) => _ = out.unknown(view, reason),
             None => out.skip(view, "the driver has no such counters"),
         }
         return None;
     }
-    let subject = view.subject();
-    let rises = roles.map(|role| cx.rise_of(&subject, role.names()));
+    let key = history_key(view);
+    let rises = roles.map(|role| cx.rise_of(&key, role.names()));
     if rises.iter().all(Option::is_none) {
         out.skip(view, NEEDS_HISTORY);
         return None;
@@ -111,27 +136,39 @@ fn rises<const N: usize>(
     Some(rises)
 }
 
-/// Why one of the port's counters of these roles cannot be read.
-fn unreadable<'a>(view: PortView<'a>, roles: &[Role]) -> Option<&'a str> {
+fn has_role(name: &str, roles: &[Role]) -> bool {
+    Role::of(name).is_some_and(|role| roles.contains(&role))
+}
+
+/// One of the port's counters of these roles that cannot be read, and why. A whole directory has no name.
+fn unreadable<'a>(view: PortView<'a>, roles: &[Role]) -> Option<(&'a str, &'a str)> {
     counter_sets(view).into_iter().find_map(|set| match set {
         Reading::Present(set) => {
-            let failed =
-                set.failed.iter().find(|(name, _)| roles.iter().any(|role| role.names().contains(&&**name)));
-            failed.map(|(_, reason)| &**reason)
+            let (name, reason) = set.failed.iter().find(|(name, _)| has_role(name, roles))?;
+            Some((&**name, &**reason))
         }
-        Reading::Failed(reason) => Some(reason),
+        Reading::Failed(reason) => Some(("", reason)),
         Reading::Absent(_) => None,
     })
 }
 
-/// The verdict on counters that show no fault. A flat line is health only if the counter can move.
-fn calm(out: &mut Verdicts, view: PortView<'_>, roles: &[Role], summary: String) {
-    let mut saturated = view.port.pma.get().into_iter().flat_map(fabricwatch_model::counters::saturated);
-    if let Some(name) = saturated.find(|name| roles.iter().any(|role| role.names().contains(name))) {
-        out.skip(view, &format!("{name} is stuck at its maximum"));
-    } else if let Some(reason) = unreadable(view, roles) {
-        out.skip(view, reason);
-    } else {
-        out.ok(view, summary);
+/// The evidence that names the counters behind a fault.
+const COUNTERS: &str = "counters";
+
+fn counter_names(view: PortView<'_>, role: Role) -> String {
+    counters(view, role).map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+}
+
+/// The verdict on counters that show no fault. A flat line is health only if the counter can move, but a blind
+/// counter does not keep up a fault that another one showed.
+fn calm(cx: &Context, out: &mut Verdicts, view: PortView<'_>, roles: &[Role], summary: &str) {
+    let stuck = view.port.pma.get().into_iter().flat_map(saturated).filter(|name| has_role(name, roles));
+    let stuck = stuck.map(|name| (name, format!("{name} is stuck at its maximum")));
+    let failed = unreadable(view, roles).map(|(name, reason)| (name, reason.to_owned()));
+    let blind: Vec<_> = stuck.chain(failed).collect();
+    let showed = cx.standing(&view.subject()).and_then(|fault| fault.fact(COUNTERS));
+    match blind.iter().find(|(name, _)| showed.is_none_or(|counters| counters.contains(name))) {
+        Some((_, reason)) => out.skip(view, reason),
+        None => _ = out.ok(view, summary),
     }
 }

@@ -7,33 +7,39 @@ pub const CHECK: Check = Check {
     title: "A port keeps waiting to send, or discards what it should send",
     severity: Status::Warning,
     hold: Duration::ZERO,
-    explained_by: &["port_down", "port_rate_degraded"],
+    explained_by: &["device_missing", "port_down", "port_rate_degraded"],
     settings: &[
         Setting::minutes(
             "window",
             10,
-            "the time over which the rates are averaged. One poll can spend at most a tenth of its budget, so a burst is no fault.",
+            "the time over which the rates are averaged. One poll can spend at most a tenth of its budget, \
+             so a burst is no fault.",
         ),
         Setting::number(
             "waits_per_second",
             1e6,
-            "ticks in which the port had data and no credit. A tick's length depends on the adapter. SckyzO's exporter uses this figure; NVSentinel's 10,000 is reached by any busy fabric.",
+            "ticks in which the port had data and no credit. A tick's length depends on the adapter. \
+             SckyzO's exporter alerts on this figure after 30 minutes. NVSentinel's design names 10,000; \
+             waiting is ordinary flow control, so the default is the higher of the two.",
         ),
         Setting::number(
             "discards_per_second",
             1.0,
-            "packets dropped on the way out. A lossless fabric drops none; SckyzO's exporter uses this figure and NVSentinel 100.",
+            "packets dropped on the way out. A lossless fabric drops none; SckyzO's exporter alerts on this \
+             figure after 10 minutes, and NVSentinel on 100.",
         ),
     ],
     runbook: Runbook {
-        meaning: "For a sustained time the port had data to send and no credit from the switch, or it dropped packets that had \
-            waited too long.",
-        impact: "Throughput falls and latency rises, also for traffic that only shares a switch with the congested path.",
+        meaning: "For a sustained time the port had data to send and no credit from the switch, or it \
+            dropped packets that had waited too long.",
+        impact: "Throughput falls and latency rises, also for traffic that only shares a switch with the \
+            congested path.",
         diagnose: "fabricwatch watch      # is this port simply full?\n\
             fabricwatch sweep      # slow or narrow links further on\n\
-            ibqueryerrors --counters --data",
-        fix: "The cause is downstream: many senders to one receiver, a degraded link between switches, or a receiver with a slow \
-            PCIe link. Mend that, or spread the load. If the workload always fills the fabric, raise `waits_per_second`.",
+            ibqueryerrors --report-port --details   # as root: where others wait or discard",
+        fix: "The cause is downstream: many senders to one receiver, a degraded link between switches, or a \
+            receiver with a slow PCIe link. Mend that, or spread the load. If the workload always fills the \
+            fabric, raise `waits_per_second`.",
     },
     idle: super::NO_PORT,
     observe: Some(observe),
@@ -41,6 +47,7 @@ pub const CHECK: Check = Check {
 };
 
 const ROLES: [Role; 2] = [TransmitWaits, TransmitDiscards];
+const NOUNS: [&str; 2] = ["ticks of waiting for credit", "discarded packets"];
 const POLLS_TO_SPEND: f64 = 10.0;
 
 fn budgets(cx: &Context) -> [f64; 2] {
@@ -50,13 +57,11 @@ fn budgets(cx: &Context) -> [f64; 2] {
 fn observe(cx: &Context, history: &mut History) {
     let budgets = budgets(cx);
     for view in cx.snapshot.ports().filter(PortView::is_physical) {
-        // A port without a link discards all that it is given.
-        let epoch = if view.port.is_active() { 0 } else { cx.snapshot.now.as_nanos() as u64 };
-        let mut recorder =
-            history.at(&view.subject(), view.device.adapter.at, super::generation(view).wrapping_add(epoch));
+        let mut recorder = super::recorder(history, view, 0);
         for (role, budget) in ROLES.into_iter().zip(budgets) {
-            super::counters(view, role)
-                .for_each(|(name, value)| recorder.record_capped(name, value, budget / POLLS_TO_SPEND));
+            for (name, value) in super::counters(view, role) {
+                recorder.record_sustained(name, value, budget, POLLS_TO_SPEND);
+            }
         }
     }
 }
@@ -65,21 +70,18 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     let budgets = budgets(cx);
     for view in cx.physical_ports(out) {
         let Some(rises) = super::rises(cx, out, view, ROLES) else { continue };
-        let spent = |index: usize| rises[index].filter(|rise| rise.sustained >= budgets[index] * 0.999);
-        let Some((rise, what)) =
-            spent(1).zip(Some("discarded packets")).or(spent(0).zip(Some("ticks of waiting for credit")))
-        else {
-            super::calm(out, view, &ROLES, "No sustained congestion".into());
+        let spent = |index: usize| Some((index, rises[index].filter(|rise| rise.sustains(budgets[index]))?));
+        let Some((index, rise)) = (0..ROLES.len()).rev().find_map(spent) else {
+            super::calm(cx, out, view, &ROLES, "No sustained congestion");
             continue;
         };
-        let rate = (rise.count / rise.over.as_secs_f64()).round();
-        out.warning(
-            view,
-            format!("Port is congested: {rate} {what} a second over {}", text::span(rise.over)),
-        )
-        .with("per_second", rate)
-        .fix(
-            "Look downstream for many senders to one receiver, or for a degraded link: `fabricwatch sweep`.",
-        );
+        let (rate, over) = ((rise.count / rise.over.as_secs_f64()).round(), text::span(rise.over));
+        out.warning(view, format!("Port is congested: {rate} {} a second over {over}", NOUNS[index]))
+            .with("per_second", rate)
+            .with(super::COUNTERS, super::counter_names(view, ROLES[index]))
+            .fix(
+                "Look downstream for many senders to one receiver, or for a degraded link: `fabricwatch \
+                     sweep`.",
+            );
     }
 }

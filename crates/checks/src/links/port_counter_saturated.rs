@@ -1,4 +1,4 @@
-use fabricwatch_model::counters::{is_traffic, saturated};
+use fabricwatch_model::counters::{is_traffic, pma_limit, saturated};
 
 use crate::prelude::*;
 
@@ -7,15 +7,17 @@ pub const CHECK: Check = Check {
     title: "An error counter is stuck at its maximum",
     severity: Status::Warning,
     hold: Duration::ZERO,
-    explained_by: &["port_error_rate", "port_flapping"],
+    explained_by: &["device_missing", "port_down", "port_error_rate", "port_flapping"],
     settings: &[],
     runbook: Runbook {
-        meaning: "InfiniBand's error counters are 4, 8 or 16 bits wide, and stay at their maximum once they reach it. A \
-            saturated `port_xmit_wait` or traffic counter is ordinary, and is only a note.",
-        impact: "The port has had many errors, and further ones cannot be seen: its graphs are flat and look healthy.",
+        meaning: "InfiniBand's error counters are 4, 8 or 16 bits wide, and stay at their maximum once they \
+            reach it. A saturated `port_xmit_wait` or traffic counter is ordinary, and is only a note.",
+        impact: "The port has had many errors, and further ones cannot be seen: its graphs are flat and \
+            look healthy.",
         diagnose: "grep . /sys/class/infiniband/DEVICE/ports/PORT/counters/*",
-        fix: "Note the values, then reset the counters as root with `perfquery -R -C DEVICE -P PORT`; fabricwatch never resets \
-            one. If they rise again, `port_error_rate` or `port_flapping` will say so.",
+        fix: "Note the values, then reset the counters as root with `perfquery -R -C DEVICE -P PORT`; \
+            fabricwatch never resets one. If they rise again, `port_error_rate` or `port_flapping` will say \
+            so.",
     },
     idle: super::NO_PORT,
     observe: None,
@@ -39,10 +41,11 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 shell(&view.device.name),
                 view.port.number
             ));
-        } else if let Some((_, reason)) =
-            pma.failed.iter().find(|(name, _)| fabricwatch_model::counters::pma_limit(name, pma).is_some())
-        {
-            out.skip(view, reason);
+        } else if let Some((_, reason)) = pma.failed.iter().find(|(name, _)| pma_limit(name, pma).is_some()) {
+            match pma.values.is_empty() {
+                true => _ = out.unknown(view, reason),
+                false => out.skip(view, reason),
+            }
         } else if errors.len() + harmless.len() > 0 {
             out.note(view, stuck(&[errors, harmless].concat()));
         } else {

@@ -1,3 +1,6 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use fabricwatch_model::Finding;
 use fabricwatch_model::device::PhysicalState;
 
 use crate::prelude::*;
@@ -7,20 +10,27 @@ pub const CHECK: Check = Check {
     title: "A port that should have a link has none",
     severity: Status::Critical,
     hold: Duration::from_secs(10),
-    explained_by: &["device_fault"],
+    explained_by: &["device_missing", "device_fault"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The port has no link, and something says that it should: the configuration, an address on its \
-            interface, the memory of it being active, or the fact that no port of this host is up. It is a warning if \
-            the only sign is that most cards of the same model have a link. A port that was never cabled is no fault.",
+        meaning: "The port has no link, and something says that it should: the configuration, an address on \
+            its interface, the memory of it being active, or the fact that no port of this host is up. It \
+            is a warning if the only sign is that most cards of the same model have a link. A port that was \
+            never cabled is no fault.",
         impact: "Nothing passes through the port. Jobs that use it fail, and hard NFS mounts behind it hang.",
         diagnose: "ibstat DEVICE PORT     # Polling: nothing answers. Disabled: it was turned off\n\
             ethtool INTERFACE      # on Ethernet\n\
             dmesg | grep -iE 'mlx|module|cable' | tail",
-        fix: "Reseat the cable at both ends, check that the switch port is on, then try another cable and another \
-            switch port. On Ethernet, both ends must agree on speed and FEC, and the interface must be up.\n\n\
+        fix: "Reseat the cable at both ends, check that the switch port is on, then try another cable and \
+            another switch port. On Ethernet, both ends must agree on speed and FEC, and the interface must \
+            be up.\n\n\
             If the port was unplugged on purpose, run `fabricwatch accept DEVICE/PORT`, or declare it:\n\n\
-            ```toml\n[[expect.port]]\ndevice = \"mlx5_1\"\nport = 1\nup = false\n```",
+            ```toml\n\
+            [[expect.port]]\n\
+            device = \"mlx5_1\"\n\
+            port = 1\n\
+            up = false\n\
+            ```",
     },
     idle: super::NO_PORT,
     observe: None,
@@ -53,16 +63,22 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     let all_dark = out.findings.iter().all(|finding| finding.status == Status::Ok)
         && !cx.snapshot.ports().any(|view| !view.is_representor() && view.port.has_link())
         && cx.memory.adapters.iter().flat_map(|adapter| adapter.ports.values()).all(|port| !port.was_active);
+    let odd_cards = odd_cards(cx);
     for view in unexplained {
         let accepted = cx.memory.port(view).is_some_and(|port| port.accepted);
         if all_dark && !accepted {
-            report(out, view, "no port of this host is up", &Source::host("no port of this host being up"));
-        } else if !accepted && odd_card(cx, view) {
+            let source = Source::host("no port of this host being up");
+            report(out, view, "no port of this host is up", &source).with(SHARED, "every port of this host");
+        } else if !accepted && odd_cards.contains(&view.subject()) {
             report(out, view, "most cards of its model in this host have one", &Source::Siblings);
         } else {
             out.ok(view, "Port is down, and nothing says that it is in use");
         }
     }
+    absent_ports(cx, out);
+}
+
+fn absent_ports(cx: &Context, out: &mut Verdicts) {
     for entry in cx.expect.port.iter().filter(|entry| entry.up) {
         let Some(number) = entry.port else { continue };
         let devices = cx.snapshot.devices.iter().filter(|device| entry.device.matches(&device.name));
@@ -73,7 +89,10 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 let subject = Subject::of_device(format!("{}/{number}", device.name), Some(&device.name));
                 out.critical(subject, "The configuration expects this port, and the device has no such port")
                     .gap("absent", "up", &Source::Config)
-                    .fix("Correct `port` in [[expect.port]]. Most cards show each cable as a device of its own, with port 1.");
+                    .fix(
+                        "Correct `port` in [[expect.port]]. Most cards show each cable as a device of \
+                             its own, with port 1.",
+                    );
             }
         }
     }
@@ -95,34 +114,31 @@ fn in_use(cx: &Context, view: PortView<'_>) -> Option<(String, Source)> {
         .or_else(|| remembered.then(|| ("it was active before".into(), Source::Memory)))
 }
 
-/// The first port of a card that has no link at all, while most cards of its model have one.
-fn odd_card(cx: &Context, view: PortView<'_>) -> bool {
-    // The two ports of a card are often two devices, on two functions of one slot.
-    fn card(view: PortView<'_>) -> &str {
-        view.device.location.pci.as_deref().map_or(&view.device.name, fabricwatch_model::pcie::slot)
+/// The first port of each card that has no link at all, while most cards of its model have one.
+fn odd_cards(cx: &Context) -> BTreeSet<String> {
+    let mut models: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
+    for view in cx.snapshot.ports().filter(PortView::is_physical) {
+        let Some(model) = super::model(&view.adapter.identity) else { continue };
+        let card = models.entry(model).or_default().entry(super::card(view.device));
+        let (_, lit) = card.or_insert((view, false));
+        *lit |= view.port.has_link();
     }
-    let Some(model) = super::model(&view.adapter.identity) else { return false };
-    let mut cards = std::collections::BTreeMap::new();
-    for other in cx
-        .snapshot
-        .ports()
-        .filter(|other| other.is_physical() && super::model(&other.adapter.identity) == Some(model))
-    {
-        cards.entry(card(other)).or_insert_with(|| (other.subject(), false)).1 |= other.port.has_link();
-    }
-    cards.get(card(view)) == Some(&(view.subject(), false))
-        && cards.values().filter(|(_, up)| *up).count() * 2 > cards.len()
+    let minorities = models.values().flat_map(|cards| {
+        let dark: Vec<_> = cards.values().filter(|(_, lit)| !lit).map(|(first, _)| first.subject()).collect();
+        if dark.len() * 2 < cards.len() { dark } else { Vec::new() }
+    });
+    minorities.collect()
 }
 
-fn report(out: &mut Verdicts, view: PortView<'_>, reason: &str, source: &Source) {
+fn report<'a>(out: &'a mut Verdicts, view: PortView<'_>, reason: &str, source: &Source) -> &'a mut Finding {
     let physical = view.port.physical.value();
     let turned_off =
         view.port.interface.as_ref().filter(|_| view.interface.is_some_and(|i| i.up.value() == Some(false)));
     let mut remedy = match turned_off {
         Some(interface) => format!("Its interface is turned off: `ip link set {} up`.", shell(interface)),
         None if physical == Some(PhysicalState::DISABLED) && view.is_infiniband() => format!(
-            "The port is disabled, by an operator or by the firmware for a bad cable. Check the cable and the kernel \
-             log, then `ibportstate -C {} -P {1} -D 0 {1} enable`.",
+            "The port is disabled, by an operator or by the firmware for a bad cable. Check the cable and \
+             the kernel log, then `ibportstate -C {} -P {1} -D 0 {1} enable`.",
             shell(&view.device.name),
             view.port.number
         ),
@@ -137,9 +153,12 @@ fn report(out: &mut Verdicts, view: PortView<'_>, reason: &str, source: &Source)
         }
         _ => " If it is unplugged on purpose, set `up = false` for it in [[expect.port]].".into(),
     };
-    let finding =
-        out.critical(view, format!("Port has no link, but {reason}")).gap("down", "up", source).fix(remedy);
+    let finding = out
+        .critical(view, format!("Port has no link, and should have one: {reason}"))
+        .gap("down", "up", source)
+        .fix(remedy);
     if let Some(physical) = physical {
         finding.with("physical_state", physical.name());
     }
+    finding
 }

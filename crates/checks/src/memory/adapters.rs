@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_model::Snapshot;
 use fabricwatch_model::device::{Device, FunctionKind, LinkLayer};
+use fabricwatch_model::kernel_log::LogKind;
 use fabricwatch_model::pcie::LinkMode;
 use fabricwatch_model::rate::Rate;
 use fabricwatch_model::view::PortView;
@@ -27,6 +28,8 @@ pub struct AdapterMemory {
     pub accepted_firmware: Option<String>,
     /// Kernel messages up to this Unix time have been dealt with.
     pub log_accepted: Option<u64>,
+    /// The driver's complaint about this slot's power, which it repeats at each boot, was accepted.
+    pub slot_power_accepted: bool,
     pub ports: BTreeMap<u32, PortMemory>,
     #[serde(skip)]
     pub present: bool,
@@ -61,7 +64,10 @@ impl PortMemory {
         if view.port.is_active() {
             self.was_active = true;
             let better = |rate: &Rate| self.best_rate().is_none_or(|best| rate.payload() > best.payload());
-            if let Some(rate) = view.rate().ok().filter(|rate| !view.is_bond() && better(rate)) {
+            // While its interface has no speed, an Ethernet port's `rate` file holds a placeholder.
+            let certain =
+                !view.is_bond() && view.interface.is_none_or(|interface| interface.speed.get().is_some());
+            if let Some(rate) = view.rate().ok().filter(|rate| certain && better(rate)) {
                 self.best_rate = Some(rate.to_string());
             }
         }
@@ -117,7 +123,8 @@ impl AdapterMemory {
         let links: Option<Vec<_>> =
             path.and_then(|path| path.links().map(|link| link.current().ok()).collect());
         if self.pci.as_ref() != seen.pci {
-            (self.pci, self.pcie, self.pcie_accepted) = (seen.pci.cloned(), Vec::new(), false);
+            (self.pci, self.pcie) = (seen.pci.cloned(), Vec::new());
+            (self.pcie_accepted, self.slot_power_accepted) = (false, false);
         }
         match links {
             Some(links) if links.len() != self.pcie.len() => self.pcie = links,
@@ -152,9 +159,8 @@ pub fn accept(adapters: &mut Vec<AdapterMemory>, snapshot: &Snapshot, subject: O
         let name = adapter.subject(snapshot);
         let whole = subject.is_none_or(|subject| subject == name);
         if whole || adapter.pci.is_some() && subject == adapter.pci.as_deref() {
-            matched.extend(
-                adapter.pci.clone().into_iter().chain((whole || !adapter.present).then(|| name.clone())),
-            );
+            matched.extend(adapter.pci.clone());
+            matched.extend((whole || !adapter.present).then(|| name.clone()));
             // Without a list of devices, none is known to be gone.
             if !adapter.present && snapshot.listing.get().is_some() {
                 return false;
@@ -166,6 +172,9 @@ pub fn accept(adapters: &mut Vec<AdapterMemory>, snapshot: &Snapshot, subject: O
                 snapshot.device(&adapter.name).and_then(|device| Some(&device.adapter.get()?.identity));
             adapter.accepted_firmware = identity.and_then(|identity| identity.firmware.get().cloned());
             adapter.log_accepted = Some(snapshot.time);
+            let mut log = snapshot.kernel_log.get().into_iter().flat_map(|log| &log.faults);
+            adapter.slot_power_accepted |= log
+                .any(|fault| fault.kind == LogKind::SlotPower && adapter.pci.as_ref() == Some(&fault.target));
         }
         for (number, port) in &mut adapter.ports {
             let name = format!("{name}/{number}");

@@ -9,6 +9,7 @@ use fabricwatch_model::roce::{AsyncEvent, Stat};
 use fabricwatch_model::view::PortView;
 
 use super::Memory;
+use crate::history::Odometer;
 
 /// Enough for any sensible threshold, and a bound on the state file.
 const MAX_LOSSES: usize = 100;
@@ -31,8 +32,8 @@ pub struct Losses {
 struct Tally {
     generation: u64,
     had_link: bool,
-    /// Each source's last value, and the losses that it has seen since the port was last quiet.
-    sources: [(Option<u64>, u64); 5],
+    /// Each source, and the losses that it has seen since the port was last quiet.
+    sources: [(Odometer, u64); 5],
     drops: u64,
     counted: u64,
     quiet_polls: u32,
@@ -47,10 +48,7 @@ impl Losses {
         boot_grace: Duration,
     ) {
         let now = snapshot.time;
-        let epoch = now.saturating_sub(snapshot.now.as_secs());
-        let before = *self.epoch.get_or_insert(epoch);
-        let step = if epoch.abs_diff(before) > CLOCK_STEP { epoch as i64 - before as i64 } else { 0 };
-        self.epoch = Some(before.saturating_add_signed(step));
+        self.follow_clock(snapshot, memory);
 
         let mut known = std::mem::take(&mut self.ports);
         for view in snapshot.ports().filter(PortView::is_physical) {
@@ -63,17 +61,31 @@ impl Losses {
             self.ports.insert(subject, tally);
             // A port that was never in use may train and drop as it likes.
             if let Some(port) = memory.port_mut(view).filter(|port| port.was_active) {
-                port.losses.extend(std::iter::repeat_n(now.saturating_add_signed(-step), new));
+                port.losses.extend(std::iter::repeat_n(now, new));
             }
         }
 
         let boot = snapshot.uptime.map(|uptime| now.saturating_sub(uptime.as_secs()));
-        let around_boot =
-            boot.map_or(0..0, |boot| boot.saturating_sub(SHUTDOWN)..boot + boot_grace.as_secs());
+        let around_boot = boot
+            .map_or(0..0, |boot| boot.saturating_sub(SHUTDOWN)..boot.saturating_add(boot_grace.as_secs()));
         for port in memory.adapters.iter_mut().flat_map(|adapter| adapter.ports.values_mut()) {
-            port.losses.iter_mut().for_each(|time| *time = time.saturating_add_signed(step).min(now));
             port.losses.retain(|time| now - time <= window.as_secs() && !around_boot.contains(time));
             port.losses.drain(..port.losses.len().saturating_sub(MAX_LOSSES));
+        }
+    }
+
+    /// Moves the remembered times along when the wall clock is stepped. None of them lies in the future.
+    fn follow_clock(&mut self, snapshot: &Snapshot, memory: &mut Memory) {
+        let epoch = snapshot.time.wrapping_sub(snapshot.now.as_secs());
+        let before = *self.epoch.get_or_insert(epoch);
+        let drift = epoch.wrapping_sub(before).cast_signed();
+        let step = if drift.unsigned_abs() > CLOCK_STEP { drift } else { 0 };
+        self.epoch = Some(before.wrapping_add_signed(step));
+        for adapter in &mut memory.adapters {
+            let losses = adapter.ports.values_mut().flat_map(|port| &mut port.losses);
+            for time in losses.chain(&mut adapter.log_accepted) {
+                *time = time.saturating_add_signed(step).min(snapshot.time);
+            }
         }
     }
 }
@@ -85,26 +97,17 @@ impl Tally {
             self.drops += u64::from(self.had_link && !state.has_link());
             self.had_link = state.has_link();
         }
-        let pma = view.port.pma.get().filter(|_| view.is_infiniband());
-        let downed =
-            pma.and_then(|pma| pma.get("link_downed").filter(|n| Some(*n) != pma_limit("link_downed", pma)));
-        // IPoIB also drops its carrier for a new subnet manager, so it stands in only for a counter that is blind.
-        let stand_in =
-            || snapshot.interface(snapshot.interfaces_of(view).next().filter(|_| downed.is_none())?);
-        let carrier = view.interface.or_else(stand_in).and_then(|interface| interface.carrier_losses.value());
-        let events = snapshot.roce.devices.get(&view.device.name).and_then(|device| device.events.get());
-        let events =
-            events.map(|events| events.get(&(view.port.number, AsyncEvent::PortError)).copied().unwrap_or(0));
-        let cable = view.port.interface.as_deref().and_then(|name| snapshot.ethernet_statistics(name).ok());
-        // On InfiniBand the event also comes when a port merely falls back to INIT.
-        let events = events.filter(|_| downed.is_none());
-        let values =
-            [Some(self.drops), downed, carrier, events, cable.and_then(|cable| cable.get(Stat::LinkLosses))];
-
         let mut moved = false;
-        for ((last, seen), value) in self.sources.iter_mut().zip(values) {
-            let rise = value.zip(*last).map_or(0, |(value, last)| value.saturating_sub(last));
-            (*last, *seen, moved) = (value, seen.saturating_add(rise), moved || rise > 0);
+        let values = [Some(self.drops)].into_iter().chain(totals(snapshot, view));
+        for ((odometer, seen), value) in self.sources.iter_mut().zip(values) {
+            // Another source stands in for one that has no value, so that starts afresh.
+            let Some(value) = value else {
+                *odometer = Odometer::default();
+                continue;
+            };
+            let rise = odometer.read(value);
+            *seen = seen.saturating_add(rise);
+            moved |= rise > 0;
         }
         let most = self.sources.iter().map(|(_, seen)| *seen).max().unwrap_or(0);
         let new = most - std::mem::replace(&mut self.counted, most);
@@ -116,4 +119,25 @@ impl Tally {
         }
         new
     }
+}
+
+/// The losses so far by the adapter's counter, the carrier, the verbs events and the Ethernet statistics.
+fn totals(snapshot: &Snapshot, view: PortView<'_>) -> [Option<u64>; 4] {
+    const DOWNED: &str = "link_downed";
+    let pma = view.port.pma.get().filter(|_| view.is_infiniband());
+    let downed = pma.and_then(|pma| pma.get(DOWNED).filter(|count| Some(*count) != pma_limit(DOWNED, pma)));
+    // IPoIB's carrier and the verbs event also go with a new subnet manager, so on InfiniBand they stand in only
+    // for a counter that is blind.
+    if downed.is_some() {
+        return [downed, None, None, None];
+    }
+    let interface = snapshot.interfaces_of(view).next().and_then(|name| snapshot.interface(name));
+    let events = snapshot.roce.devices.get(&view.device.name).and_then(|device| device.events.get());
+    let cable = view.port.interface.as_deref().and_then(|name| snapshot.ethernet_statistics(name).ok());
+    [
+        None,
+        interface.and_then(|interface| interface.carrier_losses.value()),
+        events.map(|events| events.get(&(view.port.number, AsyncEvent::PortError)).copied().unwrap_or(0)),
+        cable.and_then(|cable| cable.get(Stat::LinkLosses)),
+    ]
 }

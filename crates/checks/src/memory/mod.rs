@@ -5,7 +5,7 @@
 mod adapters;
 mod losses;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use fabricwatch_model::Snapshot;
 use fabricwatch_model::declared::{IpoibMode, Transport};
@@ -55,11 +55,7 @@ impl Memory {
         self.observe_ipoib(snapshot);
         for mount in snapshot.mounts().iter().filter(|mount| mount.namespace.is_none()) {
             if mount.transport == Some(Transport::Rdma) {
-                if self
-                    .rdma_mounts
-                    .get(&mount.mountpoint)
-                    .map_or(self.rdma_mounts.len() < MAX_MOUNTS, |e| *e != mount.export)
-                {
+                if self.rdma_mounts.len() < MAX_MOUNTS || self.rdma_mounts.contains_key(&mount.mountpoint) {
                     self.rdma_mounts.insert(mount.mountpoint.clone(), mount.export.clone());
                 }
             } else if crate::nfs::files_allow_tcp(snapshot, mount) {
@@ -73,22 +69,24 @@ impl Memory {
 
     /// Interfaces start in datagram mode and are then switched, so connected mode is the higher state.
     fn observe_ipoib(&mut self, snapshot: &Snapshot) {
-        let mut seen: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-        for view in snapshot.ipoib() {
-            let Some((port, mode)) = view.port.zip(view.ipoib.mode.value()) else { continue };
-            seen.entry((&port.device.name, port.port.number, view.ipoib.pkey.unwrap_or_default()))
-                .or_default()
-                .insert(mode);
+        let mut partitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for view in snapshot.ipoib().filter(|view| view.ipoib.mode.get().is_some()) {
+            let Some(port) = view.port.filter(PortView::is_physical) else { continue };
+            let partition = (&port.device.name, port.port.number, view.ipoib.pkey.unwrap_or_default());
+            partitions.entry(partition).or_default().push(view);
         }
-        for ((device, number, pkey), modes) in seen {
-            let Some(port) = snapshot.port(device, number).and_then(|port| self.port_mut(port)) else {
-                continue;
-            };
-            // Two interfaces of one partition in different modes cannot be told apart after a rename.
-            if modes.len() > 1 {
-                port.connected_pkeys.remove(&pkey);
-            } else if modes.contains(&IpoibMode::Connected) {
+        let is_connected = |view: &&IpoibView| view.ipoib.mode.value() == Some(IpoibMode::Connected);
+        let declared_datagram = |view: &IpoibView| {
+            snapshot.declared_interface(view.name).mode.is_some_and(|mode| mode.value == IpoibMode::Datagram)
+        };
+        for ((.., pkey), views) in partitions {
+            let Some(port) = views[0].port.and_then(|port| self.port_mut(port)) else { continue };
+            let connected = views.iter().filter(is_connected).count();
+            if connected == views.len() {
                 port.connected_pkeys.insert(pkey);
+            // Two interfaces of one partition in different modes cannot be told apart after a rename.
+            } else if connected > 0 || views.iter().any(declared_datagram) {
+                port.connected_pkeys.remove(&pkey);
             }
         }
     }

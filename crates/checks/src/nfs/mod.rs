@@ -9,6 +9,7 @@ mod nfsd_rdma_listener_missing;
 
 use std::collections::HashMap;
 
+use fabricwatch_model::Finding;
 use fabricwatch_model::declared::Transport;
 use fabricwatch_model::nfs::{Connection, Mount, NfsClient};
 
@@ -29,6 +30,8 @@ pub const CHECKS: &[&Check] = &[
 /// The subjects that are no mount points.
 pub const SERVER: &str = "nfsd";
 pub const MODULE: &str = "rpcrdma";
+/// The evidence that names [`SERVER`] on a mount of this very host.
+pub const SERVED_BY: &str = "served_by";
 const NO_MOUNT: &str = "no NFS mount";
 
 fn client<'a>(cx: &Context<'a>, out: &mut Verdicts) -> Option<&'a NfsClient> {
@@ -41,10 +44,15 @@ fn subjects<'a>(
     client: &'a NfsClient,
 ) -> impl Iterator<Item = (Subject, &'a Mount)> + use<'a> {
     let (snapshot, mut ports) = (cx.snapshot, HashMap::new());
+    // The only port that is left need not be the one that a mount was using.
+    let all_seen = cx.memory.adapters.iter().all(|adapter| adapter.present)
+        && snapshot.devices.iter().all(|device| device.adapter.get().is_some());
     client.mounts.iter().map(move |mount| {
-        let port = ports
-            .entry((mount.client_address, mount.transport))
-            .or_insert_with(|| snapshot.port_under(mount));
+        let has_address = |port: &PortView| {
+            mount.client_address.is_some_and(|own| snapshot.addresses_of(*port).contains(&own))
+        };
+        let find = || snapshot.port_under(mount).filter(|port| all_seen || has_address(port));
+        let port = ports.entry((mount.client_address, mount.transport)).or_insert_with(find);
         (Subject::on(mount.subject(), *port), mount)
     })
 }
@@ -55,10 +63,7 @@ fn connection<'a>(client: &'a NfsClient, mount: &Mount) -> Reading<&'a Connectio
 }
 
 /// One fault of a connection is one page, however many mounts it has.
-fn about<'a>(
-    finding: &'a mut fabricwatch_model::Finding,
-    connection: &Connection,
-) -> &'a mut fabricwatch_model::Finding {
+fn about<'a>(finding: &'a mut Finding, connection: &Connection) -> &'a mut Finding {
     let shared = format!(
         "every NFS {} mount of {} over {}",
         connection.version,
@@ -70,4 +75,16 @@ fn about<'a>(
 
 fn name(transport: Transport) -> String {
     transport.as_str().to_uppercase()
+}
+
+/// The command that makes a mount as its file asks, where the file has one.
+fn mount_command(mountpoint: &str, source: &Source) -> Option<String> {
+    let Source::File { path, .. } = source else { return None };
+    if path.ends_with("fstab") {
+        return Some(format!("mount {}", shell(mountpoint)));
+    }
+    // A drop-in lies in `NAME.mount.d`.
+    let unit =
+        path.split('/').map(|part| part.trim_end_matches(".d")).find(|part| part.ends_with(".mount"))?;
+    Some(format!("systemctl start {}", shell(&String::from_utf8_lossy(&text::bytes(unit)))))
 }

@@ -22,15 +22,15 @@ pub const CHECK: Check = Check {
         "how long after boot a mount may still be missing. mount.nfs itself tries for 2 minutes.",
     )],
     runbook: Runbook {
-        meaning: "fstab, a mount unit or our configuration asks for this mount over RDMA, and it is not there. Mounts with `noauto` \
-            and automounts may be absent.",
+        meaning: "fstab, a mount unit or our configuration asks for this mount over RDMA, and it is not \
+            there. Mounts with `noauto` and automounts may be absent.",
         impact: "Programs find an empty folder, and what they write there fills the local disk.",
         diagnose: "systemctl status \"$(systemd-escape -p --suffix=mount MOUNTPOINT)\"\n\
             mount -v MOUNTPOINT\n\
             cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
-        fix: "Run `mount MOUNTPOINT`. If that works, the mount was tried at boot before the port was active: add `_netdev` and \
-            `x-systemd.automount` to its options. \"Connection refused\" means that the server has no RDMA listener; a protocol \
-            error, that `rpcrdma` is missing here.",
+        fix: "Run `mount MOUNTPOINT`. If that works, the mount was tried at boot before the port was \
+            active: add `_netdev` and `x-systemd.automount` to its options. \"Connection refused\" means \
+            that the server has no RDMA listener; a protocol error, that `rpcrdma` is missing here.",
     },
     idle: "no mount that starts at boot asks for RDMA",
     observe: None,
@@ -96,13 +96,25 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         } else {
             let finding =
                 out.critical(mountpoint, format!("Not mounted; {}", because(&source, "this mount")));
-            finding.gap("not mounted", "mounted", &source).with("transport", "rdma").fix(format!(
-                "Run `mount -v {}`. If that works, add `x-systemd.automount` to its options so that it waits for the port at boot.",
-                shell(mountpoint)
-            ));
+            finding
+                .gap("not mounted", "mounted", &source)
+                .with("transport", "rdma")
+                .fix(remedy(mountpoint, &source));
             if let Some(export) = export {
                 finding.with("export", export);
             }
         }
+    }
+}
+
+fn remedy(mountpoint: &str, source: &Source) -> String {
+    match super::mount_command(mountpoint, source) {
+        Some(command) => format!(
+            "Run `{command}`. If that works, the mount was tried at boot before the port was active: \
+                 make it an automount (`x-systemd.automount` in fstab)."
+        ),
+        None => "Mount it with `proto=rdma,port=20049`, and give it a line in /etc/fstab. If it comes and \
+                 goes, set `mounted = false` for it in [[expect.nfs]]."
+            .into(),
     }
 }

@@ -20,7 +20,8 @@ pub const CHECK: Check = Check {
         Setting::number(
             "reconnects",
             5.0,
-            "reconnections of one lane in the window. A lane closes after 5 idle minutes, so two are ordinary.",
+            "reconnections of one lane in the window. A lane closes after 5 idle minutes, so two are \
+             ordinary.",
         ),
         Setting::number(
             "errors",
@@ -29,21 +30,24 @@ pub const CHECK: Check = Check {
         ),
     ],
     runbook: Runbook {
-        meaning: "The mount's RDMA connection keeps being made anew, or its requests cannot be built, or the server's replies cannot \
-            be understood. Totals from before the daemon started do not count.",
-        impact: "Each reconnection stalls the mount for some seconds. A bad reply can reach the application as an I/O error.",
+        meaning: "The mount's RDMA connection keeps being made anew, or its requests cannot be built, or \
+            the server's replies cannot be understood. Totals from before the daemon started do not count.",
+        impact: "Each reconnection stalls the mount for some seconds. A bad reply can reach the application \
+            as an I/O error.",
         diagnose: "grep -e ^device -e xprt: /proc/self/mountstats\n\
             rdma statistic show\n\
             dmesg -T | grep -iE 'rpcrdma|nfs' | tail     # here and on the server",
-        fix: "Reconnections come from the path or the server: look for link errors at both ends, and for restarts of nfsd. Bad \
-            replies and failed marshals point to a bug or to a shortage of memory registrations: update the kernel on both sides, \
-            and try a smaller `rsize` and `wsize`.",
+        fix: "Reconnections come from the path or the server: look for link errors at both ends, and for \
+            restarts of nfsd. Bad replies and failed marshals point to a bug or to a shortage of memory \
+            registrations: update the kernel on both sides, and try a smaller `rsize` and `wsize`.",
     },
     idle: "no NFS mount runs on RDMA",
     observe: Some(observe),
     judge,
 };
 
+const REMEDY: &str = "Look for link errors here and on the server, and for restarts of nfsd: \
+    `dmesg -T | grep -iE 'rpcrdma|nfs'` on both.";
 const ERRORS: [(&str, &str); 2] = [("bad_replies", "bad replies"), ("failed_marshals", "failed marshals")];
 
 fn observe(cx: &Context, history: &mut History) {
@@ -72,8 +76,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             None => out.skip(subject, NEEDS_HISTORY),
             Some(None) => _ = out.ok(subject, "Its RDMA connection is steady"),
             Some(Some(summary)) => {
-                let remedy = "Look for link errors here and on the server, and for restarts of nfsd: `dmesg -T | grep -iE 'rpcrdma|nfs'` on both.";
-                super::about(out.warning(subject, summary), connection).fix(remedy);
+                super::about(out.warning(subject, summary), connection).fix(REMEDY);
             }
         }
     }

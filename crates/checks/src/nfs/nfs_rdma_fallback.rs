@@ -14,17 +14,26 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "RDMA was asked for, and the mount runs on TCP. NFSv4 keeps one client for each server and minor version, and a \
-            new mount joins it whatever transport it asks for: the first mount wins, and nothing is logged. Referrals fall back \
-            silently too. The kernel forgets the request, so we take it from our configuration, fstab, mount units, automount \
-            maps, nfsmount.conf, utab, a `port=20049` left in the options, or memory. `mountproto=tcp` on NFSv3 is no fallback.",
-        impact: "The data goes through the kernel's TCP stack: less throughput, more latency, more CPU, and no GPUDirect Storage.",
+        meaning: "RDMA was asked for, and the mount runs on TCP. NFSv4 keeps one client for each server and \
+            minor version, and a new mount joins it whatever transport it asks for: the first mount wins, \
+            and nothing is logged. Referrals fall back silently too. The kernel forgets the request, so we \
+            take it from our configuration, fstab, mount units, automount maps, nfsmount.conf, utab, a \
+            `port=20049` left in the options, or memory. `mountproto=tcp` on NFSv3 is no fallback.",
+        impact: "The data goes through the kernel's TCP stack: less throughput, more latency, more CPU, and \
+            no GPUDirect Storage.",
         diagnose: "findmnt -t nfs,nfs4 -o TARGET,SOURCE,OPTIONS   # proto= is the transport in use\n\
-            cat /proc/fs/nfsfs/servers                     # one line for each client; port 801 is TCP's 2049\n\
+            cat /proc/fs/nfsfs/servers                     # one line for each client; port 801 is TCP's \
+            2049\n\
             cat /proc/fs/nfsd/portlist                     # on the server: is there an rdma line?",
-        fix: "Unmount every mount of that server and version, also those in containers, then mount the RDMA one first. A remount is \
-            refused. To keep it so, give all of them `proto=rdma,port=20049`, or give the TCP ones another minor version.\n\n\
-            If TCP is intended, declare it:\n\n```toml\n[[expect.nfs]]\nmountpoint = \"/data\"\ntransport = \"tcp\"\n```",
+        fix: "Unmount every mount of that server and version, also those in containers, then mount the RDMA \
+            one first. A remount is refused. To keep it so, give all of them `proto=rdma,port=20049`, or \
+            give the TCP ones another minor version.\n\n\
+            If TCP is intended, declare it:\n\n\
+            ```toml\n\
+            [[expect.nfs]]\n\
+            mountpoint = \"/data\"\n\
+            transport = \"tcp\"\n\
+            ```",
     },
     idle: super::NO_MOUNT,
     observe: None,
@@ -33,6 +42,8 @@ pub const CHECK: Check = Check {
 
 /// A suggested command names at most this many mounts.
 const LISTED: usize = 8;
+/// Begins the source of a referral's intent.
+const PARENT: &str = "its parent mount";
 
 fn judge(cx: &Context, out: &mut Verdicts) {
     let Some(client) = super::client(cx, out) else { return };
@@ -48,14 +59,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     {
         sharing.entry(mount.connection).or_default()[usize::from(!wants_rdma(intent))].push(mount);
     }
-    let unreadable = match cx.snapshot.declared_nfs.read() {
-        Reading::Present(files) => files
-            .unreadable
-            .iter()
-            .find(|file| !file.denied)
-            .map(|file| format!("{}: {}", file.path, file.reason)),
-        other => other.reason().map(str::to_owned),
-    };
+    let unread = cx.unread_nfs_files();
 
     for ((subject, mount), intent) in super::subjects(cx, client).zip(&intents) {
         let Some(transport) = mount.transport else {
@@ -63,44 +67,38 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             continue;
         };
         let actual = super::name(transport);
-        match (intent, &unreadable) {
-            _ if transport == Transport::Rdma => _ = out.ok(subject, "Mount runs on RDMA"),
+        let runs = format!("Mount runs on {actual}");
+        match (intent, &unread) {
+            _ if transport == Transport::Rdma => out.ok(subject, runs),
             (Some(Intent { value: Transport::Rdma, source }), _) => {
                 let [asked, others] =
                     sharing.get(&mount.connection).map_or([&[][..]; 2], |[asked, others]| [asked, others]);
-                // Only NFSv4 joins a client of another transport.
-                let first = others.first().filter(|_| mount.version.starts_with('4'));
-                let shares = first
-                    .map(|first| format!(". It shares the {actual} client of {}", first.subject()))
-                    .unwrap_or_default();
-                let finding = out.critical(
-                    subject,
-                    format!("Mount runs on {actual}; {}{shares}", because(source, "RDMA")),
-                );
+                let finding = out.critical(subject, format!("{runs}; {}", because(source, "RDMA")));
                 finding.gap(transport.as_str(), "rdma", source).with("export", mount.export.as_str());
-                finding.fix(remedy(mount, source, asked, others));
-                if let Some(first) = first {
+                // Only NFSv4 joins a client of another transport.
+                if let Some(first) = others.first().filter(|_| is_v4(mount)) {
+                    finding.summary += &format!(". It shares the {actual} client of {}", first.subject());
                     finding.with("shares_client_with", first.subject());
                 }
                 if let Some(connection) = super::connection(client, mount).ok().filter(|_| asked.len() > 1) {
                     super::about(finding, connection);
                 }
+                finding.fix(remedy(mount, source, asked, others))
             }
-            (Some(intent), _) => {
-                _ = out.ok(
-                    subject,
-                    format!("Mount runs on {actual}; {}", because(&intent.source, super::name(intent.value))),
-                )
+            (Some(Intent { value, source }), _) => {
+                out.ok(subject, format!("{runs}; {}", because(source, super::name(*value))))
             }
-            (None, Some(reason)) => {
-                _ = out.unknown(
-                    subject,
-                    &format!("it runs on {actual}, and what it asked for is not known: {reason}"),
-                )
-            }
-            (None, None) => _ = out.ok(subject, format!("Mount runs on {actual}; nothing asks for RDMA")),
-        }
+            (None, Some(reason)) => out.unknown(
+                subject,
+                &format!("it runs on {actual}, and what it asked for is not known: {reason}"),
+            ),
+            (None, None) => out.ok(subject, format!("{runs}; nothing asks for RDMA")),
+        };
     }
+}
+
+fn is_v4(mount: &Mount) -> bool {
+    mount.version.starts_with('4')
 }
 
 fn intent(
@@ -136,10 +134,9 @@ fn referrer(
     }
     let mut above = mount.mountpoint.rmatch_indices('/').map(|(slash, _)| &mount.mountpoint[..slash]);
     let parent = above.find_map(|folder| mounts.get(&(mount.namespace, folder)))?;
-    (parent.transport == Some(Transport::Rdma)
-        && parent.version == mount.version
-        && mount.version.starts_with('4'))
-    .then(|| Source::host(format!("its parent mount {}", parent.mountpoint)))
+    let inherits =
+        is_v4(mount) && parent.version == mount.version && parent.transport == Some(Transport::Rdma);
+    inherits.then(|| Source::host(format!("{PARENT} {}", parent.mountpoint)))
 }
 
 /// Whether the host's files have a line for the mount that does not ask for RDMA. They outrank the memory.
@@ -157,36 +154,49 @@ pub fn files_allow_tcp(snapshot: &Snapshot, mount: &Mount) -> bool {
 }
 
 fn remedy(mount: &Mount, source: &Source, asked: &[&Mount], others: &[&Mount]) -> String {
-    let own = shell(&mount.mountpoint);
-    let again = match source {
-        Source::File { path, .. } if path.ends_with("fstab") => format!("mount {own}"),
-        _ => format!(
-            "mount -t nfs -o vers={},proto=rdma,port=20049 {} {own}",
-            shell(&mount.version),
-            shell(&mount.export)
-        ),
-    };
     let deliberate = match source {
         Source::Memory => crate::links::accept(&mount.subject()),
         _ => "set `transport = \"tcp\"` for it in [[expect.nfs]]".into(),
     };
-    let steps = if !mount.version.starts_with('4') {
-        format!("Mount it again over RDMA: `umount {own} && {again}`.")
-    } else if asked.len() + others.len() > LISTED
-        || asked.iter().chain(others).any(|mount| mount.namespace.is_some())
-    {
-        format!(
-            "Unmount every NFS {} mount of {}, also in containers, then mount this one first: `{again}`.",
-            mount.version,
-            mount.server()
-        )
-    } else {
-        let all: Vec<_> = asked.iter().chain(others).rev().map(|mount| shell(&mount.mountpoint)).collect();
-        let all = if all.is_empty() { own.to_string() } else { all.join(" ") };
-        format!(
-            "The first mount of a server and version sets the transport for all. Unmount them all, also in containers, and \
-             mount this one first: `umount {all} && {again}`. Then give the others `proto=rdma` too, or another `vers=`."
-        )
+    format!("{} If TCP is intended: {deliberate}.", steps(mount, source, asked, others))
+}
+
+fn steps(mount: &Mount, source: &Source, asked: &[&Mount], others: &[&Mount]) -> String {
+    let (version, server) = (&mount.version, mount.server());
+    let every = format!("every NFS {version} mount of {server}, also in containers");
+    if matches!(source, Source::Host(sign) if sign.starts_with(PARENT)) {
+        return format!(
+            "The kernel follows a referral over TCP if RDMA fails: /proc/fs/nfsd/portlist on {server} \
+                 must list rdma. Then unmount {every}, and open this folder again."
+        );
+    }
+    let (again, keep) = match super::mount_command(&mount.mountpoint, source) {
+        Some(command) => (command, ""),
+        None => {
+            let [version, export, own] = [version, &mount.export, &mount.mountpoint].map(|word| shell(word));
+            let command = format!("mount -t nfs -o vers={version},proto=rdma,port=20049 {export} {own}");
+            (command, ", with the other options that it has now")
+        }
     };
-    format!("{steps} If TCP is intended: {deliberate}.")
+    let sharing = || asked.iter().chain(others);
+    if !is_v4(mount) && mount.namespace.is_some() {
+        "Give the container's volume `proto=rdma,port=20049`, and start the container again.".into()
+    } else if !is_v4(mount) || asked.is_empty() {
+        format!("Mount it again over RDMA: `umount {} && {again}`{keep}.", shell(&mount.mountpoint))
+    } else if asked.len() + others.len() > LISTED || sharing().any(|mount| mount.namespace.is_some()) {
+        let place = if mount.namespace.is_some() { ", in its container" } else { "" };
+        format!("Unmount {every}, then mount this one first{place}: `{again}`{keep}.")
+    } else {
+        let mut all: Vec<_> = sharing().map(|mount| &mount.mountpoint).collect();
+        // A mount goes before the one that it lies in.
+        all.sort_by(|a, b| b.cmp(a));
+        let words: Vec<_> = all.iter().map(|mountpoint| shell(mountpoint)).collect();
+        let rest =
+            if all.len() > 1 { " Then mount the others, with `proto=rdma` or another `vers=`." } else { "" };
+        format!(
+            "The first mount of a server and version sets the transport for all. Unmount them all, also \
+                 in containers, and mount this one first: `umount {} && {again}`{keep}.{rest}",
+            words.join(" ")
+        )
+    }
 }

@@ -1,5 +1,9 @@
+use std::cell::LazyCell;
+use std::collections::HashSet;
+use std::net::IpAddr;
+
 use fabricwatch_model::declared::Transport;
-use fabricwatch_model::nfs::Connection;
+use fabricwatch_model::nfs::{Connection, LiveState};
 
 use crate::prelude::*;
 
@@ -19,20 +23,23 @@ pub const CHECK: Check = Check {
     settings: &[Setting::seconds(
         "window",
         30,
-        "how long a transport with requests out may get no reply before the hold begins. The two add up to the \
-         60 s after which the NFS client itself gives up on a request, so a server that is only slow is no fault.",
+        "how long a transport with requests out may get no reply before the hold begins. The two add up to \
+         the 60 s after which the NFS client itself times a request out, so a server that is only slow is \
+         no fault.",
     )],
     runbook: Runbook {
-        meaning: "The mount's transport cannot connect, or it has requests out and gets no reply at all. This comes from \
-            `/sys/kernel/sunrpc`, because mountstats looks healthy all through an outage. A transport that closed while idle, and \
-            `nconnect` lanes that were never used, are no faults.",
-        impact: "Every process that touches the mount hangs until the server is back. An RDMA mount never falls back to TCP by itself.",
+        meaning: "The mount's transport cannot connect, or it has requests out and gets no reply at all. \
+            This comes from `/sys/kernel/sunrpc`, because mountstats looks healthy all through an outage. A \
+            transport that closed while idle, and `nconnect` lanes that were never used, are no faults.",
+        impact: "Every process that touches the mount hangs until the server is back. An RDMA mount never \
+            falls back to TCP by itself.",
         diagnose: "# Do not run ls or df on the mount: they will hang too.\n\
             grep . /sys/kernel/sunrpc/xprt-switches/*/xprt-*/{dstaddr,xprt_state}\n\
             ping -c1 SERVER\n\
             cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
-        fix: "Mend the path first: this host's port, then the server's. If the server answers pings, its nfsd was probably restarted \
-            without RDMA; there, run `echo 'rdma 20049' > /proc/fs/nfsd/portlist`. Hard mounts then go on by themselves.",
+        fix: "Mend the path first: this host's port, then the server's. If the server answers pings, its \
+            nfsd was probably restarted without RDMA; there, run `echo 'rdma 20049' > \
+            /proc/fs/nfsd/portlist`. Hard mounts then go on by themselves.",
     },
     idle: super::NO_MOUNT,
     observe: Some(observe),
@@ -49,11 +56,17 @@ fn observe(cx: &Context, history: &mut History) {
 
 fn judge(cx: &Context, out: &mut Verdicts) {
     let Some(client) = super::client(cx, out) else { return };
+    let troubles: Vec<_> = client.connections.iter().map(|connection| trouble(cx, connection)).collect();
+    let own_addresses = LazyCell::new(|| {
+        let ports = cx.snapshot.ports().filter(PortView::is_physical);
+        ports.flat_map(|view| cx.snapshot.addresses_of(view)).collect::<HashSet<_>>()
+    });
     for (subject, mount) in super::subjects(cx, client) {
         let Some(connection) = out.need(&subject, super::connection(client, mount)) else { continue };
-        let Some(trouble) = out.need(&subject, trouble(cx, connection)) else { continue };
+        let trouble = mount.connection.map(|index| troubles[index].clone()).unwrap_or_default();
+        let Some(trouble) = out.need(&subject, trouble) else { continue };
         let Some(trouble) = trouble else {
-            out.ok(subject, "Its server answers, or nothing is asked of it");
+            out.ok(subject, "Its transport is connected, or idle");
             continue;
         };
         let (server, transport) = (&connection.server, super::name(connection.transport));
@@ -70,6 +83,12 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         if let Some(queued) = connection.live.get().and_then(|live| live.queued) {
             finding.with("requests_waiting", queued);
         }
+        let is_own = |address: IpAddr| {
+            address.is_loopback() || mount.client_address == Some(address) || own_addresses.contains(&address)
+        };
+        if connection.transport == Transport::Rdma && server.parse().is_ok_and(is_own) {
+            finding.with(super::SERVED_BY, super::SERVER);
+        }
     }
 }
 
@@ -78,23 +97,16 @@ fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str
     const SILENT: &str = "gets no replies from";
     let key = connection.key();
     let history = cx.rise(&key, "sends").zip(cx.rise(&key, "receives"));
-    match (connection.live.value(), history) {
-        (Some(live), _) => {
-            let waiting = live.queued.is_some_and(|queued| queued > 0);
-            if live.connecting > 0 || waiting && live.connected == 0 {
-                Reading::Present(Some(if live.connected > 0 {
-                    "has a lane that cannot connect to"
-                } else {
-                    "cannot connect to"
-                }))
-            } else if let Some((_, receives)) = history {
-                Reading::Present((waiting && receives.count == 0.0).then_some(SILENT))
-            } else {
-                Reading::Present(None)
-            }
+    let waiting = |live: LiveState| live.queued.is_some_and(|queued| queued > 0);
+    Reading::Present(match (connection.live.value(), history) {
+        (Some(live), _) if live.connected == 0 && (live.connecting > 0 || waiting(live)) => {
+            Some("cannot connect to")
         }
+        (Some(live), _) if live.connecting > 0 => Some("has a lane that cannot connect to"),
+        (Some(live), _) if !waiting(live) => None,
+        (Some(_), Some((_, receives))) => (receives.count == 0.0).then_some(SILENT),
         // Sends less receives stays above 0 for good after an outage, so only the order of the last rises tells.
-        (None, Some((sends, receives))) => Reading::Present((sends.last > receives.last).then_some(SILENT)),
-        (None, None) => Reading::absent(NEEDS_HISTORY),
-    }
+        (None, Some((sends, receives))) => (sends.last > receives.last).then_some(SILENT),
+        (_, None) => return Reading::absent(NEEDS_HISTORY),
+    })
 }

@@ -12,15 +12,18 @@ pub const CHECK: Check = Check {
     explained_by: &["nfs_rdma_unavailable", "device_missing"],
     settings: &[],
     runbook: Runbook {
-        meaning: "nfsd runs and should serve RDMA, by our configuration, `rdma-port` in nfs.conf, `--rdma`, or memory; but it listens \
-            on no RDMA device. `portlist` can name RDMA with no device behind it, so where RDMA netlink is available we look for the \
-            listener itself. A bare `rdma=y` is the upstream default, and is not taken as intent.",
-        impact: "Clients that are mounted over RDMA hang, and new RDMA mounts are refused. TCP clients notice nothing.",
+        meaning: "nfsd runs and should serve RDMA, by our configuration, `rdma-port` in nfs.conf, `--rdma`, \
+            or memory; but it listens on no RDMA device. `portlist` can name RDMA with no device behind it, \
+            so where RDMA netlink is available we look for the listener itself. A bare `rdma=y` is the \
+            upstream default, and is not taken as intent.",
+        impact: "Clients that are mounted over RDMA hang, and new RDMA mounts are refused. TCP clients \
+            notice nothing.",
         diagnose: "cat /proc/fs/nfsd/portlist\n\
             rdma resource show cm_id | grep LISTEN     # one owned by rpcrdma is the proof\n\
             journalctl -u nfs-server -b",
-        fix: "Run `modprobe rpcrdma; echo 'rdma 20049' > /proc/fs/nfsd/portlist`; hung clients then go on. To keep it over a restart, \
-            put both `rdma=y` and `rdma-port=20049` under `[nfsd]` in /etc/nfs.conf.",
+        fix: "Run `modprobe rpcrdma; echo 'rdma 20049' > /proc/fs/nfsd/portlist`; hung clients then go on. \
+            To keep it over a restart, put both `rdma=y` and `rdma-port=20049` under `[nfsd]` in \
+            /etc/nfs.conf.",
     },
     idle: "this host runs no NFS server",
     observe: None,
@@ -40,6 +43,18 @@ pub fn serves_rdma(snapshot: &Snapshot) -> Reading<bool> {
     })
 }
 
+/// What says that the server should listen for RDMA.
+pub fn server_wants_rdma(cx: &Context) -> Option<Source> {
+    let files = cx.snapshot.declared_nfs.get();
+    match cx.expect.nfsd.last() {
+        Some(entry) => entry.rdma.then_some(Source::Config),
+        None if files.is_some_and(|files| files.server_rdma_off.is_some()) => None,
+        None => files
+            .and_then(|files| files.server_rdma.clone())
+            .or(cx.memory.nfsd_rdma.then_some(Source::Memory)),
+    }
+}
+
 fn judge(cx: &Context, out: &mut Verdicts) {
     let Some(server) = out.need_all(SERVER, cx.snapshot.nfsd.read()) else { return };
     if server.listeners.is_empty() && server.threads.unwrap_or(0) == 0 {
@@ -51,23 +66,21 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         return;
     }
     let files = cx.snapshot.declared_nfs.get();
-    let wanted = match cx.expect.nfsd.last() {
-        Some(entry) => entry.rdma.then_some(Source::Config),
-        None if files.is_some_and(|files| files.server_rdma_off.is_some()) => None,
-        None => files
-            .and_then(|files| files.server_rdma.clone())
-            .or(cx.memory.nfsd_rdma.then_some(Source::Memory)),
-    };
     let stock =
         files.and_then(|files| files.server_rdma_stock.as_ref()).filter(|_| !cx.snapshot.devices.is_empty());
-    let Some(source) = wanted else {
-        match stock {
-            Some(stock) => out.note(
-                SERVER,
-                format!("nfsd serves no RDMA, though {stock} has rdma=y; some versions also need rdma-port"),
-            ),
-            None => out.ok(SERVER, "nfsd serves no RDMA, and nothing asks for it"),
-        };
+    let Some(source) = server_wants_rdma(cx) else {
+        match (cx.unread_nfs_files().filter(|_| cx.expect.nfsd.is_empty()), stock) {
+            (Some(reason), _) => out.skip(SERVER, &reason),
+            (None, Some(stock)) => {
+                _ = out.note(
+                    SERVER,
+                    format!(
+                        "nfsd serves no RDMA, though {stock} has rdma=y; some versions also need rdma-port"
+                    ),
+                )
+            }
+            (None, None) => _ = out.ok(SERVER, "nfsd serves no RDMA, and nothing asks for it"),
+        }
         return;
     };
     let (state, mut remedy) = match server.rdma_port() {
@@ -77,17 +90,17 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 .to_owned(),
         ),
         None => (
-            "nfsd runs without an RDMA listener",
+            "nfsd does not listen for RDMA",
             format!(
-                "Run `modprobe rpcrdma; echo 'rdma {RDMA_PORT}' > /proc/fs/nfsd/portlist`. To keep it, put `rdma=y` and \
-                 `rdma-port={RDMA_PORT}` under [nfsd] in /etc/nfs.conf."
+                "Run `modprobe rpcrdma; echo 'rdma {RDMA_PORT}' > /proc/fs/nfsd/portlist`. To keep it, put \
+                 `rdma=y` and `rdma-port={RDMA_PORT}` under [nfsd] in /etc/nfs.conf."
             ),
         ),
     };
     if source == Source::Memory {
         remedy += &format!(" If TCP alone is intended: {}.", crate::links::accept(SERVER));
     }
-    out.critical(SERVER, format!("{state}; {}", because(&source, "one")))
+    out.critical(SERVER, format!("{state}; {}", because(&source, "an RDMA listener")))
         .gap("no listener", "rdma", &source)
         .with("transport", "rdma")
         .fix(remedy);

@@ -13,20 +13,21 @@ pub const CHECK: Check = Check {
         Setting::number(
             "correctable",
             50.0,
-            "corrected errors on one function in the window. A sound link has a few a day, and a marginal one hundreds a minute.",
+            "corrected errors on one function in the window. Each costs only a replay, so stray ones are no \
+             fault. The default is one in 12 seconds; it is our own choice, and is not measured.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The adapter, or a bridge above it, reports correctable errors quickly (a warning) or any new uncorrectable one \
-            (critical). Totals from before the daemon started are a note. Where the platform's firmware handles AER, the kernel's \
-            counters stay at 0 and prove nothing.",
-        impact: "Each corrected error costs a replay, and the link may train down. An uncorrectable one loses a transaction, and \
-            can reset the adapter or the host.",
+        meaning: "The adapter, or a bridge above it, reports correctable errors quickly (a warning) or any \
+            new uncorrectable one (critical). Totals from before the daemon started are a note. Where the \
+            platform's firmware handles AER, the kernel's counters stay at 0 and prove nothing.",
+        impact: "Each corrected error costs a replay, and the link may train down. An uncorrectable one \
+            loses a transaction, and can reset the adapter or the host.",
         diagnose: "grep -v ' 0$' /sys/bus/pci/devices/ADDRESS/aer_dev_*\n\
             dmesg -T | grep -A3 'PCIe Bus Error' | tail -20\n\
             ipmitool sel elist | tail",
-        fix: "Power the host off, and reseat the card and any riser. If errors go on, try another slot. Errors that come only at \
-            idle point to link power saving: turn ASPM off in firmware setup.",
+        fix: "Power the host off, and reseat the card and any riser. If errors go on, try another slot. \
+            Errors that come only at idle point to link power saving: turn ASPM off in firmware setup.",
     },
     idle: super::NO_PATH,
     observe: Some(observe),

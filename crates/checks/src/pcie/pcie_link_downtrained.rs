@@ -12,18 +12,24 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A link between the adapter and its root port has trained below what both of its ends can do, or below what is \
-            expected or remembered. Where the maxima cannot be read, it is a warning to be below most identical cards. A slot \
-            that offers less than the card is a note. In a virtual machine the bridges' figures are invented, and are not used.",
-        impact: "The adapter cannot move data faster than its PCIe path: at 2.5 GT/s x8 that is 16 Gb/s, whatever the cable \
-            does. Nothing fails, so it can go unnoticed for months.",
+        meaning: "A link between the adapter and its root port has trained below what both of its ends can \
+            do, or below what is expected or remembered. Where the maxima cannot be read, it is a warning \
+            to be below most identical cards. A slot that offers less than the card is a note. In a virtual \
+            machine the bridges' figures are invented, and are not used.",
+        impact: "The adapter cannot move data faster than its PCIe path: at 2.5 GT/s x8 that is 16 Gb/s, \
+            whatever the cable does. Nothing fails, so it can go unnoticed for months.",
         diagnose: "lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta|LnkCtl2'   # as root, for both ends\n\
             lspci -tv\n\
             dmesg | grep -E 'ADDRESS.*(bandwidth|AER)'",
-        fix: "Power the host off, and reseat the card and any riser. A low speed can also be a slot that is set to an old \
-            generation in firmware setup; a low width, a slot that is split or shares its lanes with another.\n\n\
+        fix: "Power the host off, and reseat the card and any riser. A low speed can also be a slot that is \
+            set to an old generation in firmware setup; a low width, a slot that is split or shares its \
+            lanes with another.\n\n\
             A slot with fewer lanes wired than it advertises looks exactly like a fault. Declare it:\n\n\
-            ```toml\n[[expect.pcie]]\ndevice = \"0000:0b:00.0\"   # or the RDMA device's name\nwidth = 8\n```",
+            ```toml\n\
+            [[expect.pcie]]\n\
+            device = \"0000:0b:00.0\"   # or the RDMA device's name\n\
+            width = 8\n\
+            ```",
     },
     idle: super::NO_PATH,
     observe: None,
@@ -33,12 +39,11 @@ pub const CHECK: Check = Check {
 fn judge(cx: &Context, out: &mut Verdicts) {
     let cards = super::cards(cx, out);
     for card in &cards {
-        let mut shortfalls = card.path.links().enumerate().filter_map(|(index, link)| {
+        let shortfalls = card.path.links().enumerate().filter_map(|(index, link)| {
             let current = link.current().ok()?;
             Some((link, current, shortfall(cx, &cards, card, index, link, current)?))
         });
         match shortfalls
-            .by_ref()
             .min_by_key(|(_, current, expected)| (expected.source == Source::Siblings, current.bandwidth()))
         {
             Some((link, current, expected)) => report(out, card, link, current, expected),
@@ -79,12 +84,9 @@ fn shortfall(
         .filter(|best| best.bandwidth() > current.bandwidth());
     let known =
         capability.and_then(|best| unmet(best, both_ends())).or_else(|| unmet(remembered?, Source::Memory));
-    if known.is_some()
-        || capability.is_some()
-        || index > 0
-        || card.path.in_guest()
-        || memory.is_some_and(|adapter| adapter.pcie_accepted)
-    {
+    let accepted = memory.is_some_and(|adapter| adapter.pcie_accepted);
+    let by_siblings = index == 0 && capability.is_none() && !card.path.in_guest() && !accepted;
+    if known.is_some() || !by_siblings {
         return known;
     }
     let alike = cards.iter().filter(|other| make(other).is_some() && make(other) == make(card));
@@ -123,13 +125,18 @@ fn report(
         Source::Host(_) => format!("both ends can do {expected:#}"),
         source => because(source, format!("{expected:#}")),
     };
-    let (setting, key) = match current.width < expected.width {
-        true => ("the slot's bifurcation", format!("width = {}", current.width)),
-        false => ("the slot's speed", format!("speed_gts = {}", current.speed.gts())),
-    };
+    // A declaration holds for the card's own link too.
+    let least = card.path.functions[0].current.value().map_or(current, |own| own.lower(current));
+    let differences = [
+        (current.speed < expected.speed, "speed", format!("`speed_gts = {}`", least.speed.gts())),
+        (current.width < expected.width, "bifurcation", format!("`width = {}`", least.width)),
+    ];
+    let (settings, keys): (Vec<_>, Vec<_>) =
+        differences.into_iter().filter(|(lower, ..)| *lower).map(|(_, setting, key)| (setting, key)).unzip();
+    let setting = format!("the slot's {}", settings.join(" and "));
     let deliberate = match source {
         Source::Memory | Source::Siblings => accept(&card.subject.name),
-        _ => format!("set `{key}` for it in [[expect.pcie]]"),
+        _ => format!("set {} for it in [[expect.pcie]]", keys.join(" and ")),
     };
     let part = if own { "the card and any riser" } else { "the riser or cable of the PCIe switch" };
     out.critical(&card.subject, format!("{name} runs at {current:#}; {clause}"))
@@ -137,11 +144,20 @@ fn report(
         .with("actual_gbps", current.bandwidth().gbps())
         .with("expected_gbps", expected.bandwidth().gbps())
         .with(SHARED, format!("the link at {}", slot(&link.lower.address)))
-        .fix(format!("Power off and reseat {part}, then check {setting} in firmware setup. If the slot is built that way: {deliberate}."));
+        .fix(format!(
+            "Power off and reseat {part}, then check {setting} in firmware setup. If the slot is built \
+                 that way: {deliberate}."
+        ));
 }
 
 fn healthy(out: &mut Verdicts, card: &Card) {
     let Some((link, current)) = out.need(&card.subject, card.path.bottleneck()) else { return };
+    // A link is healthy only by what its ends can do.
+    let mut ends = card.path.links().flat_map(|link| [Some(link.lower), link.upper]).flatten();
+    if let Some(end) = ends.find(|end| end.maximum.is_failed() && !card.path.in_guest()) {
+        out.need(&card.subject, end.maximum.clone());
+        return;
+    }
     let best = card.path.functions.first().and_then(|function| function.maximum.value());
     match best.filter(|best| best.bandwidth() > current.bandwidth() && !card.path.in_guest()) {
         Some(best) => {
