@@ -139,7 +139,7 @@ impl Engine {
             status: findings.iter().map(|finding| finding.status).max().unwrap_or(Status::Unknown),
             host: snapshot.host.clone(),
             time: snapshot.time,
-            message: summary::message(snapshot),
+            message: summary::message(snapshot, &self.memory),
             findings,
             skipped,
             unavailable: summary::unavailable(snapshot),

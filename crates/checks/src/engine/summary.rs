@@ -4,11 +4,14 @@ use fabricwatch_model::declared::Unreadable;
 use fabricwatch_model::report::Blindness;
 use fabricwatch_model::{Reading, Snapshot};
 
+use crate::Memory;
+
 /// Having none of these is no loss of sight.
 const OPTIONAL: [&str; 8] =
     ["nfs", "nfsd", "nfs_module", "interface", "interface_list", "inventory", "pcie", "pci_bus"];
 
-pub fn message(snapshot: &Snapshot) -> Option<String> {
+/// A host that has lost its adapters has findings that say so.
+pub fn message(snapshot: &Snapshot, memory: &Memory) -> Option<String> {
     let message = match snapshot.excluded.is_empty() {
         true => {
             "No RDMA device found in /sys/class/infiniband. If this host has one, load its driver. To \
@@ -16,7 +19,8 @@ pub fn message(snapshot: &Snapshot) -> Option<String> {
         }
         false => "Every RDMA device is excluded by the configuration.",
     };
-    (snapshot.devices.is_empty() && !snapshot.listing.is_failed()).then(|| message.into())
+    let lost = snapshot.excluded.is_empty() && !memory.adapters.is_empty();
+    (snapshot.devices.is_empty() && !snapshot.listing.is_failed() && !lost).then(|| message.into())
 }
 
 /// The host's own files that could not be read or understood, each with its collector.

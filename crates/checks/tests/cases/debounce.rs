@@ -104,4 +104,6 @@ fn a_host_with_nothing_to_judge_is_unknown() {
     let bench = Bench::started(infiniband(0));
     assert_eq!(bench.report().status, Unknown);
     assert!(bench.report().message.as_ref().unwrap().contains("--demo"));
+    let mut bench = Bench::started(infiniband(1));
+    assert_eq!(bench.edit(|host| host.adapters.clear()).settle().report().message, None);
 }
