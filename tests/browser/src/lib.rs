@@ -18,9 +18,14 @@ pub struct Browser {
 impl Browser {
     /// None, and the test is skipped, where Chromium or its driver is not installed.
     pub fn start() -> Option<Self> {
-        let (chromium, driver) = (program("chromium")?, program("chromedriver")?);
-        let driver = Process::start(Command::new(driver).arg("--port=0"));
+        let (chromium, chromedriver) = (program("chromium")?, program("chromedriver")?);
+        let start = || Process::start(Command::new(&chromedriver).arg("--port=0"));
+        let mut driver = start();
         let port = wait_for("ChromeDriver to listen", || {
+            // It picks a port that is free for IPv6, and gives up if that one is taken for IPv4.
+            if driver.log().contains("port not available") {
+                driver = start();
+            }
             Some(driver.log().split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
         });
         // Chromium's sandbox refuses to start as root.
