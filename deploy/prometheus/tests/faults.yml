@@ -86,3 +86,25 @@ tests:
         values: 0 2 stale
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[5m])', eval_time: 5m, exp_samples: []}
+
+  - name: the sweeper leaves a cable to its host for as long as that reports it, but not the cable of a silent host
+    interval: 1m
+    input_series:
+      - series: fabric_check_status{instance="a", check="port_down", subject="mlx5_0/1", device="mlx5_0"}
+        values: 0 2x30 0x10
+      - series: fabric_device_info{instance="a", device="mlx5_0", guid="0c42:a103:0065:1f20"}
+        values: 1x40
+      - series: fabric_subnet_link_info{instance="s", guid="0x1", port="7", peer_guid="0x0c42a10300651f20", peer_port="1", peer_kind="adapter"}
+        values: 1 1 stale
+      - series: fabric_subnet_link_info{instance="s", guid="0x1", port="8", peer_guid="0x0c42a10300651f21", peer_port="1", peer_kind="adapter"}
+        values: 1 1 stale
+      - series: fabric_check_status{instance="s", check="subnet_link_down", subject="0x1/7"}
+        values: _ _ _ 2x30 stale
+      - series: fabric_check_status{instance="s", check="subnet_link_down", subject="0x1/8"}
+        values: _ _ _ 2x40
+    promql_expr_test:
+      - expr: group by (subject) (count_over_time(ALERTS[40m]))
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{subject="mlx5_0/1"}', value: 1}
+          - {labels: '{subject="0x1/8"}', value: 1}

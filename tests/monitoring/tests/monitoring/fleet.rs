@@ -51,7 +51,7 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
         return;
     }
     let Some(lab) = Lab::managed(&Network::small()) else { return };
-    let sweeper = lab.daemon(&binary);
+    let sweeper = lab.daemon_with(&binary, "[checks.subnet_link_down]\nhold = \"0s\"\n");
     let start = Instant::now();
     let busy = Simulated::start(&binary, &eventful(Duration::ZERO), "1s");
     let [odd, ordinary] = [odd(), ordinary()].map(|host| Simulated::start(&binary, &host, "10s"));
@@ -61,9 +61,13 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
     let daemons = [&odd.daemon, &ordinary.daemon].into_iter().chain(&twins);
     let mut targets: Vec<_> = daemons.map(|daemon| (daemon.address.as_str(), "compute")).collect();
     targets.extend([(busy.daemon.address.as_str(), "storage"), (&sweeper.address, "storage")]);
-    lab.console(r#"Unlink "leaf0"[21]"#);
     let setup = Setup { targets, interval: "3s", hold: "0s", alertmanager: None };
     let servers: Vec<_> = programs.iter().map(|program| Prometheus::start(program, &setup)).collect();
+
+    for prometheus in &servers {
+        wait_for("the subnet's cables", || prometheus.number("fabric_subnet_link_info"));
+    }
+    lab.console(r#"Unlink "leaf0"[2]"#);
 
     let expected = [
         "FabricOddFirmware",
@@ -85,6 +89,10 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
                 boards.iter().flat_map(|(name, board)| gaps(prometheus, board, host(*name))).collect();
             missing.0.is_empty().then_some(())
         });
+
+        // In the form that a host's own port_down is matched against.
+        let far_end = r#"subject:fabric_check_status:subnet_cable{adapter=~"0x[0-9a-f]{16}/1"}"#;
+        wait_for("the pulled cable's adapter", || prometheus.number(far_end));
 
         // Two evaluations with every host in, so that no verdict rests on a part of the fleet.
         let complete = r#"min_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[7s:1s])"#;
