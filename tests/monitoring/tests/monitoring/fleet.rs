@@ -1,12 +1,14 @@
 //! Fifty daemons under one Prometheus.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fabricwatch_monitoring::dashboards;
 use fabricwatch_simhost::{Adapter, Host, Mount, Nfsd, PcieLink, demo_host, link};
 use fabricwatch_subnet_lab::{Lab, Network};
-use fabricwatch_testkit::{fabricwatch, wait_for};
+use fabricwatch_testkit::{Daemon, fabricwatch, get, wait_for};
 
 use crate::queries::gaps;
 use crate::servers::{Prometheus, Setup, versions};
@@ -44,6 +46,19 @@ fn eventful(elapsed: Duration) -> Host {
     host
 }
 
+/// The lab's own daemon polls twenty times a second, which this crowded test cannot afford.
+fn sweeper(lab: &Lab, binary: &Path) -> Daemon {
+    let config = "[subnet]\nenabled = true\ninterval = \"3s\"\n[checks.subnet_link_down]\nhold = \"0s\"\n";
+    fs::write(lab.path("config.toml"), config).unwrap();
+    fs::create_dir_all(lab.path("sys")).unwrap();
+    let arguments = ["serve", "--config=config.toml", "--interval=1s", "--state-dir=.", "--path.sysfs=sys"];
+    let daemon = Daemon::listening(lab.command(binary).args(arguments));
+    wait_for("a sweep", || {
+        get(&daemon.url("/metrics")).filter(|(_, text)| text.contains("fabric_subnet_link_info"))
+    });
+    daemon
+}
+
 #[test]
 fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
     let (Some(binary), programs) = (fabricwatch(), versions("prometheus")) else { return };
@@ -51,17 +66,17 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
         return;
     }
     let Some(lab) = Lab::managed(&Network::small()) else { return };
-    let sweeper = lab.daemon_with(&binary, "[checks.subnet_link_down]\nhold = \"0s\"\n");
+    let sweeper = sweeper(&lab, &binary);
     let start = Instant::now();
     let busy = Simulated::start(&binary, &eventful(Duration::ZERO), "1s");
-    let [odd, ordinary] = [odd(), ordinary()].map(|host| Simulated::start(&binary, &host, "10s"));
+    let [odd, ordinary] = [odd(), ordinary()].map(|host| Simulated::start(&binary, &host, "30s"));
     assert_eq!(odd.daemon.report()["status"], "ok");
-    let twins: Vec<_> = (2..HOSTS).map(|_| watch(&binary, &ordinary.folder, "10s")).collect();
+    let twins: Vec<_> = (2..HOSTS).map(|_| watch(&binary, &ordinary.folder, "30s")).collect();
 
     let daemons = [&odd.daemon, &ordinary.daemon].into_iter().chain(&twins);
     let mut targets: Vec<_> = daemons.map(|daemon| (daemon.address.as_str(), "compute")).collect();
     targets.extend([(busy.daemon.address.as_str(), "storage"), (&sweeper.address, "storage")]);
-    let setup = Setup { targets, interval: "3s", hold: "0s", alertmanager: None };
+    let setup = Setup { targets, interval: "5s", hold: "0s", alertmanager: None };
     let servers: Vec<_> = programs.iter().map(|program| Prometheus::start(program, &setup)).collect();
 
     for prometheus in &servers {
@@ -82,7 +97,7 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
         let mut missing = Missing(Vec::new());
         wait_for("data in every panel", || {
             busy.become_like(&eventful(start.elapsed()));
-            std::thread::sleep(Duration::from_secs(1));
+            std::thread::sleep(Duration::from_secs(3));
             let boards = dashboards::all();
             let host = |name| if name == "subnet" { &sweeper.address } else { &busy.daemon.address };
             missing.0 =
@@ -95,7 +110,7 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
         wait_for("the pulled cable's adapter", || prometheus.number(far_end));
 
         // Two evaluations with every host in, so that no verdict rests on a part of the fleet.
-        let complete = r#"min_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[7s:1s])"#;
+        let complete = r#"min_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[11s:1s])"#;
         wait_for("the whole fleet", || (prometheus.number(complete)? == 2.0 * HOSTS as f64).then_some(()));
         let fired = prometheus.query(r#"count_over_time(ALERTS{fabric="compute", scope="fleet"}[1h])"#);
         let names = fired.iter().map(|series| {
