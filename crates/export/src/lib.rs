@@ -37,14 +37,31 @@ pub struct ProcessStats {
     pub start_time: u64,
 }
 
-/// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
-pub fn encode(snapshot: &Snapshot, report: &Report, daemon: &DaemonStats, node_exporter: bool) -> Vec<u8> {
-    let mut out = Writer::default();
-    metrics::write(&mut out, snapshot, report, daemon);
-    if node_exporter {
-        metrics::node_exporter::write(&mut out, snapshot);
+/// Keep one from poll to poll: it reuses the labels of its last scrape.
+#[derive(Default)]
+pub struct Encoder(Writer);
+
+impl Encoder {
+    /// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
+    pub fn encode(
+        &mut self,
+        snapshot: &Snapshot,
+        report: &Report,
+        daemon: &DaemonStats,
+        node_exporter: bool,
+    ) -> Vec<u8> {
+        self.0.scrape(|out| {
+            metrics::write(out, snapshot, report, daemon);
+            if node_exporter {
+                metrics::node_exporter::write(out, snapshot);
+            }
+        })
     }
-    out.into_text()
+}
+
+/// [`Encoder::encode`], for a single scrape.
+pub fn encode(snapshot: &Snapshot, report: &Report, daemon: &DaemonStats, node_exporter: bool) -> Vec<u8> {
+    Encoder::default().encode(snapshot, report, daemon, node_exporter)
 }
 
 /// Every table of our own metrics, with its rows.

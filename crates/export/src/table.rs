@@ -2,6 +2,7 @@
 //! The same rows write a scrape and describe themselves for the manual.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
@@ -32,11 +33,18 @@ pub struct Row {
     pub help: &'static str,
 }
 
+/// A sample costs about 500 bytes to keep, so the rows of a larger table share one family instead.
+const KEPT_SUBJECTS: usize = 256;
+
+/// The `prometheus` crate wants every label as two owned strings. Each row keeps its family from one scrape to
+/// the next, where the labels are mostly the same, so that only the values are set.
 #[derive(Default)]
 pub struct Writer {
     text: Vec<u8>,
-    /// The samples of the last row. The next row mostly has the same labels, and so reuses their strings.
-    samples: Vec<Metric>,
+    /// By row.
+    families: Vec<MetricFamily>,
+    next_row: usize,
+    shared: MetricFamily,
     sections: Option<Vec<Section>>,
 }
 
@@ -45,8 +53,13 @@ impl Writer {
         Self { sections: Some(Vec::new()), ..Self::default() }
     }
 
-    pub fn into_text(self) -> Vec<u8> {
-        self.text
+    /// The text of the rows that `write` adds.
+    pub fn scrape(&mut self, write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        self.next_row = 0;
+        self.text.clear();
+        write(self);
+        self.shared = MetricFamily::default();
+        self.text.clone()
     }
 
     pub fn into_sections(self) -> Vec<Section> {
@@ -56,13 +69,13 @@ impl Writer {
     /// Starts a table. Of subjects whose `values` for `labels` are the same, only the first is kept.
     ///
     /// Start it and add its rows even when there are no subjects: the manual is made from an empty host.
-    pub fn table<S, const N: usize>(
+    pub fn table<S, const N: usize, L: AsRef<str> + Eq + Hash>(
         &mut self,
         title: &'static str,
         labels: [&'static str; N],
         subjects: impl IntoIterator<Item = S>,
-        values: impl Fn(&S) -> [String; N],
-    ) -> Table<'_, S, N> {
+        values: impl Fn(&S) -> [L; N],
+    ) -> Table<'_, S, N, L> {
         if let Some(sections) = &mut self.sections {
             sections.push(Section { title, labels: labels.to_vec(), rows: Vec::new() });
         }
@@ -80,13 +93,13 @@ impl Writer {
     }
 }
 
-pub struct Table<'w, S, const N: usize> {
+pub struct Table<'w, S, const N: usize, L = String> {
     writer: &'w mut Writer,
     labels: [&'static str; N],
-    subjects: Vec<([String; N], S)>,
+    subjects: Vec<([L; N], S)>,
 }
 
-impl<S, const N: usize> Table<'_, S, N> {
+impl<S, const N: usize, L: AsRef<str>> Table<'_, S, N, L> {
     /// One sample for each subject that has a value. A name that ends in `_total` makes a counter.
     pub fn row<V: Value>(&mut self, name: &'static str, help: &'static str, value: impl Fn(&S) -> V) {
         self.rows(name, [], help, |subject, out| out.add([], value(subject)));
@@ -115,31 +128,42 @@ impl<S, const N: usize> Table<'_, S, N> {
         help: &'static str,
         samples: impl Fn(&S, &mut Samples<'_, M>),
     ) {
-        let Writer { text, samples: metrics, sections } = &mut *self.writer;
+        let Writer { text, families, next_row, shared, sections } = &mut *self.writer;
         let kind = if name.ends_with("_total") { Kind::Counter } else { Kind::Gauge };
         if let Some(section) = sections.as_mut().and_then(|sections| sections.last_mut()) {
             section.rows.push(Row { name, kind, labels: labels.to_vec(), help });
         }
 
-        let mut out = Samples { metrics, used: 0, kind, common: &self.labels, subject: &[], further: labels };
-        for (values, subject) in &self.subjects {
-            out.subject = values;
-            samples(subject, &mut out);
+        if *next_row == families.len() {
+            families.push(MetricFamily::default());
         }
-        let used = out.used;
+        let family = if self.subjects.len() > KEPT_SUBJECTS { shared } else { &mut families[*next_row] };
+        *next_row += 1;
+
+        let (metrics, mut used) = (family.mut_metric(), 0);
+        for (values, subject) in &self.subjects {
+            let values = &values.each_ref().map(L::as_ref);
+            let mut out =
+                Samples { metrics, used, kind, common: &self.labels, subject: values, further: labels };
+            samples(subject, &mut out);
+            used = out.used;
+        }
+        metrics.truncate(used);
         if used == 0 {
             return;
         }
 
-        let mut spare = metrics.split_off(used);
-        let mut family = [MetricFamily::default()];
-        family[0].set_name(name.to_owned());
-        family[0].set_help(help.to_owned());
-        family[0].set_field_type(if kind == Kind::Counter { MetricType::COUNTER } else { MetricType::GAUGE });
-        family[0].set_metric(std::mem::take(metrics));
-        TextEncoder.encode(&family, text).expect("a named family with samples encodes into memory");
-        *metrics = family[0].take_metric();
-        metrics.append(&mut spare);
+        if family.name() != name {
+            family.set_name(name.to_owned());
+            family.set_help(help.to_owned());
+            family.set_field_type(if kind == Kind::Counter {
+                MetricType::COUNTER
+            } else {
+                MetricType::GAUGE
+            });
+        }
+        let family = std::slice::from_ref(family);
+        TextEncoder.encode(family, text).expect("a named family with samples encodes into memory");
     }
 }
 
@@ -149,7 +173,7 @@ pub struct Samples<'a, const M: usize> {
     used: usize,
     kind: Kind,
     common: &'a [&'static str],
-    subject: &'a [String],
+    subject: &'a [&'a str],
     further: [&'static str; M],
 }
 
@@ -165,7 +189,7 @@ impl<const M: usize> Samples<'_, M> {
         let mut pairs = metric.take_label();
         pairs.resize_with(self.common.len() + M, LabelPair::default);
         let names = self.common.iter().chain(&self.further);
-        let values = self.subject.iter().map(String::as_str).chain(labels);
+        let values = self.subject.iter().copied().chain(labels);
         for (pair, (name, value)) in pairs.iter_mut().zip(names.zip(values)) {
             if pair.name() != *name {
                 pair.set_name((*name).to_owned());

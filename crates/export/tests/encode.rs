@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fabricwatch_export::{DaemonStats, encode};
+use fabricwatch_export::{DaemonStats, Encoder, encode};
 use fabricwatch_model::counters::Counters;
 use fabricwatch_model::declared::Transport;
 use fabricwatch_model::device::{Adapter, Device, Port, PortState};
@@ -29,9 +29,8 @@ fn host(name: &str, port: Port) -> Snapshot {
     }
 }
 
-/// The samples whose names start with `prefix`, without it.
-fn scrape(snapshot: &Snapshot, findings: Vec<Finding>, prefix: &str) -> Vec<String> {
-    let report = Report {
+fn report(findings: Vec<Finding>) -> Report {
+    Report {
         schema: 1,
         status: Status::Ok,
         host: Default::default(),
@@ -41,8 +40,12 @@ fn scrape(snapshot: &Snapshot, findings: Vec<Finding>, prefix: &str) -> Vec<Stri
         skipped: Vec::new(),
         unavailable: Vec::new(),
         events: Vec::new(),
-    };
-    let text = String::from_utf8(encode(snapshot, &report, &DaemonStats::default(), true)).unwrap();
+    }
+}
+
+/// The samples whose names start with `prefix`, without it.
+fn scrape(snapshot: &Snapshot, findings: Vec<Finding>, prefix: &str) -> Vec<String> {
+    let text = String::from_utf8(encode(snapshot, &report(findings), &DaemonStats::default(), true)).unwrap();
     text.lines().filter_map(|line| Some(line.strip_prefix(prefix)?.to_owned())).collect()
 }
 
@@ -143,4 +146,23 @@ fn an_absent_source_is_not_a_failed_collector() {
     let collectors = vec![health("a", Reading::absent("none")), health("b", Reading::failed("stuck"))];
     let snapshot = Snapshot { collectors, ..Snapshot::default() };
     assert_eq!(scrape(&snapshot, Vec::new(), "fabric_collector_"), [r#"success{collector="b",target=""} 0"#]);
+}
+
+#[test]
+fn a_scrape_keeps_nothing_of_the_last() {
+    let (mut encoder, stats) = (Encoder::default(), DaemonStats::default());
+    for (count, name) in [(3, "a"), (1, "b"), (300, "c"), (0, "d"), (2, "e")] {
+        let finding = |n| {
+            let mut finding = Finding::new(name, Status::Warning, format!("{n}"), "");
+            finding.gap(n, name, &Source::Memory);
+            finding
+        };
+        let snapshot = host(name, Port { hw: counters(&[(name, count)]), ..Port::default() });
+        let report = report((0..count).map(finding).collect());
+        let text = encoder.encode(&snapshot, &report, &stats, false);
+        assert_eq!(text, encode(&snapshot, &report, &stats, false));
+        let text = String::from_utf8(text).unwrap();
+        assert_eq!(text.matches("fabric_check_status{").count() as u64, count);
+        assert_eq!(text.matches(r#"source="memory""#).count() as u64, count);
+    }
 }

@@ -16,7 +16,7 @@ pub fn write(out: &mut Writer, report: &Report) {
     host.row("fabric_simulated", "1 if the host is the demo's invention.", |report| report.host.simulated);
 
     let mut findings = out.table("Findings", ["check", "subject", "device"], &report.findings, |finding| {
-        [finding.check.clone(), finding.subject.clone(), label(finding.device.as_ref())]
+        [finding.check.as_str(), &finding.subject, finding.device.as_deref().unwrap_or_default()]
     });
     findings.row("fabric_check_status", "0 ok, 1 warning, 2 critical, 3 unknown.", |finding| {
         finding.status.code()

@@ -1,5 +1,6 @@
 //! The daemon's own health.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fabricwatch_model::Snapshot;
@@ -9,19 +10,28 @@ use crate::table::Writer;
 
 pub fn write(out: &mut Writer, snapshot: &Snapshot, stats: &DaemonStats) {
     let offered = snapshot.collectors.iter().filter(|health| !health.outcome.is_absent());
-    let mut collectors = out.table("Collectors", ["collector", "target"], offered, |health| {
-        [health.collector.to_owned(), health.target.clone()]
+    let mut collectors = out.table("Collectors", ["collector", "target"], offered.clone(), |health| {
+        [health.collector, &health.target]
     });
     collectors.row("fabric_collector_success", "0 if the last read failed or is overdue.", |health| {
         !health.outcome.is_failed()
     });
-    collectors.row("fabric_collector_duration_seconds", "How long the last read took.", |health| {
-        health.age.map(|_| health.duration)
-    });
-    collectors.row(
+
+    let mut worst = BTreeMap::<_, (Duration, Duration)>::new();
+    for (health, age) in offered.filter_map(|health| Some((health, health.age?))) {
+        let (slowest, oldest) = worst.entry(health.collector).or_default();
+        (*slowest, *oldest) = (health.duration.max(*slowest), age.max(*oldest));
+    }
+    let mut times = out.table("Collector times", ["collector"], worst, |(collector, _)| [*collector]);
+    times.row(
+        "fabric_collector_duration_seconds",
+        "The slowest last read of any target.",
+        |(_, (slowest, _))| *slowest,
+    );
+    times.row(
         "fabric_collector_age_seconds",
-        "Time from the last finished read to the poll.",
-        |health| health.age.map(|age| Duration::from_millis(age.as_millis() as u64)),
+        "The oldest last read of any target, at the poll.",
+        |(_, (_, oldest))| Duration::from_millis(oldest.as_millis() as u64),
     );
 
     let mut daemon = out.single("Daemon", Some(stats));

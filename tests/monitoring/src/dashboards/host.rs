@@ -186,6 +186,6 @@ fn daemon() -> Vec<Panel> {
             "The slowest read of each source. Slow device reads mean busy firmware.",
             "s",
         )
-        .query("max by (collector) (fabric_collector_duration_seconds{$here})", "{{collector}}"),
+        .query("fabric_collector_duration_seconds{$here}", "{{collector}}"),
     ]
 }
