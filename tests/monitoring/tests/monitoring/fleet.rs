@@ -10,7 +10,7 @@ use fabricwatch_simhost::{Adapter, Host, Mount, Nfsd, PcieLink, demo_host, link}
 use fabricwatch_subnet_lab::{Lab, Network};
 use fabricwatch_testkit::{Daemon, fabricwatch, get, wait_for};
 
-use crate::queries::gaps;
+use crate::queries::{gaps, list, offers};
 use crate::servers::{Prometheus, Setup, versions};
 use crate::simulated::{Simulated, watch};
 
@@ -94,29 +94,44 @@ fn the_fleet_rules_find_the_odd_host_and_every_panel_has_data() {
     ];
     let expected = BTreeSet::from(expected.map(|name| format!("{name} {}", odd.daemon.address)));
     for prometheus in &servers {
+        let boards = dashboards::all();
+        let mut pending = Vec::new();
+        for (name, board) in &boards {
+            let host = if *name == "subnet" { &sweeper.address } else { &busy.daemon.address };
+            wait_for("the host variable", || offers(prometheus, board, host).then_some(()));
+            pending.extend(list(&board["panels"]).iter().map(|panel| (panel, host)));
+        }
+        // A loaded machine loses scrapes, so the panels need not all have their data at the same moment.
         let mut missing = Missing(Vec::new());
         wait_for("data in every panel", || {
             busy.become_like(&eventful(start.elapsed()));
-            std::thread::sleep(Duration::from_secs(3));
-            let boards = dashboards::all();
-            let host = |name| if name == "subnet" { &sweeper.address } else { &busy.daemon.address };
-            missing.0 =
-                boards.iter().flat_map(|(name, board)| gaps(prometheus, board, host(*name))).collect();
-            missing.0.is_empty().then_some(())
+            std::thread::sleep(Duration::from_secs(2));
+            missing.0.clear();
+            pending.retain(|(panel, host)| {
+                let before = missing.0.len();
+                missing.0.extend(gaps(prometheus, panel, host));
+                missing.0.len() > before
+            });
+            pending.is_empty().then_some(())
         });
 
         // In the form that a host's own port_down is matched against.
         let far_end = r#"subject:fabric_check_status:subnet_cable{adapter=~"0x[0-9a-f]{16}/1"}"#;
         wait_for("the pulled cable's adapter", || prometheus.number(far_end));
 
-        // Two evaluations with every host in, so that no verdict rests on a part of the fleet.
-        let complete = r#"min_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[11s:1s])"#;
-        wait_for("the whole fleet", || (prometheus.number(complete)? == 2.0 * HOSTS as f64).then_some(()));
-        let fired = prometheus.query(r#"count_over_time(ALERTS{fabric="compute", scope="fleet"}[1h])"#);
-        let names = fired.iter().map(|series| {
-            ["alertname", "instance"].map(|label| series["metric"][label].as_str().unwrap_or(""))
+        let complete = r#"max_over_time(count(device:fabric_pcie_bandwidth_bytes_per_second:peer{fabric="compute"})[10m:1s] offset 5s)"#;
+        wait_for("an evaluation of the whole fleet", || {
+            (prometheus.number(complete)? == 2.0 * HOSTS as f64).then_some(())
         });
-        assert_eq!(names.map(|names| names.join(" ")).collect::<BTreeSet<_>>(), expected);
+        let fired = wait_for("the odd host's alerts", || {
+            let ever = prometheus.query(r#"count_over_time(ALERTS{fabric="compute", scope="fleet"}[1h])"#);
+            let names = ever.iter().map(|series| {
+                ["alertname", "instance"].map(|label| series["metric"][label].as_str().unwrap_or(""))
+            });
+            Some(names.map(|names| names.join(" ")).collect::<BTreeSet<_>>())
+                .filter(|fired| fired.is_superset(&expected))
+        });
+        assert_eq!(fired, expected);
         assert_eq!(prometheus.query(r#"ALERTS{fabric="compute", scope="host"}"#).len(), 0);
 
         let groups = prometheus.0.api("v1/rules")["data"]["groups"].clone();

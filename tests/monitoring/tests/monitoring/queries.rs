@@ -7,59 +7,53 @@ use serde_json::Value;
 
 use crate::servers::{Prometheus, number};
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// What is empty or missing on a dashboard when the user has chosen the host `instance`.
-pub fn gaps(prometheus: &Prometheus, dashboard: &Value, instance: &str) -> Vec<String> {
-    let placeholder = Regex::new(r"\{\{(\w+)\}\}").unwrap();
-    let mut gaps = Vec::new();
-
+/// Whether the dashboard's variable lets the user choose the host `instance`.
+pub fn offers(prometheus: &Prometheus, dashboard: &Value, instance: &str) -> bool {
     let variable = dashboard["templating"]["list"][1]["query"].as_str().unwrap();
     let (series, label) =
         variable.strip_prefix("label_values(").unwrap().trim_end_matches(')').rsplit_once(", ").unwrap();
-    if !prometheus.query(series).iter().any(|series| label == "fabric" || series["metric"][label] == instance)
-    {
-        gaps.push(format!("{variable} does not offer the host"));
-    }
+    prometheus.query(series).iter().any(|series| label == "fabric" || series["metric"][label] == instance)
+}
 
-    for panel in list(&dashboard["panels"]) {
-        let mut gap = |what: String| gaps.push(format!("{} {}: {what}", dashboard["uid"], panel["title"]));
-        let mut labels = BTreeSet::new();
-        let columns = list(&panel["transformations"][1]["options"]["include"]["names"])
-            .iter()
-            .filter_map(Value::as_str);
-        let mut wanted: BTreeSet<_> =
-            columns.filter(|name| !name.starts_with("Value")).map(str::to_owned).collect();
-        for target in list(&panel["targets"]) {
-            // A fallback to 0 would make any query pass.
-            let mut expr = target["expr"].as_str().unwrap().replace(" or vector(0)", "");
-            for (name, value) in
-                [("$instance", instance), ("$fabric", ".*"), ("$__rate_interval", "1m"), ("$__range", "3h")]
-            {
-                expr = expr.replace(name, value);
-            }
-            let result = prometheus.query(&expr);
-            if !result.iter().any(|series| number(series).is_finite()) {
-                gap(format!("no data for {expr}"));
-            }
-            labels.extend(
-                result.iter().flat_map(|series| series["metric"].as_object().unwrap().keys().cloned()),
-            );
-            wanted.extend(
-                placeholder
-                    .captures_iter(target["legendFormat"].as_str().unwrap())
-                    .map(|name| name[1].to_owned()),
-            );
+/// What is empty or missing in a panel when the user has chosen the host `instance`.
+pub fn gaps(prometheus: &Prometheus, panel: &Value, instance: &str) -> Vec<String> {
+    let placeholder = Regex::new(r"\{\{(\w+)\}\}").unwrap();
+    let mut gaps = Vec::new();
+    let mut gap = |what: String| gaps.push(format!("{}: {what}", panel["title"]));
+    let mut labels = BTreeSet::new();
+    let columns =
+        list(&panel["transformations"][1]["options"]["include"]["names"]).iter().filter_map(Value::as_str);
+    let mut wanted: BTreeSet<_> =
+        columns.filter(|name| !name.starts_with("Value")).map(str::to_owned).collect();
+    for target in list(&panel["targets"]) {
+        // A fallback to 0 would make any query pass.
+        let mut expr = target["expr"].as_str().unwrap().replace(" or vector(0)", "");
+        for (name, value) in
+            [("$instance", instance), ("$fabric", ".*"), ("$__rate_interval", "1m"), ("$__range", "3h")]
+        {
+            expr = expr.replace(name, value);
         }
-        // Only some faults have these.
-        let optional = |label: &&String| {
-            panel["title"] == "Faults" && ["actual", "expected", "cause"].contains(&label.as_str())
-        };
-        for label in wanted.difference(&labels).filter(|label| !optional(label)) {
-            gap(format!("no series has the label {label}"));
+        let result = prometheus.query(&expr);
+        if !result.iter().any(|series| number(series).is_finite()) {
+            gap(format!("no data for {expr}"));
         }
+        labels.extend(result.iter().flat_map(|series| series["metric"].as_object().unwrap().keys().cloned()));
+        wanted.extend(
+            placeholder
+                .captures_iter(target["legendFormat"].as_str().unwrap())
+                .map(|name| name[1].to_owned()),
+        );
+    }
+    // Only some faults have these.
+    let optional = |label: &&String| {
+        panel["title"] == "Faults" && ["actual", "expected", "cause"].contains(&label.as_str())
+    };
+    for label in wanted.difference(&labels).filter(|label| !optional(label)) {
+        gap(format!("no series has the label {label}"));
     }
     gaps
 }
