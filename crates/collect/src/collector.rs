@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fabricwatch_model::declared::{DeclaredNetwork, DeclaredNfs};
+use fabricwatch_model::declared::{DeclaredNetwork, DeclaredNfs, Transport};
 use fabricwatch_model::device::{Adapter, Device};
 use fabricwatch_model::interface::{Interface, Netdev};
 use fabricwatch_model::kernel_log::KernelLog;
@@ -47,6 +47,8 @@ pub struct Collector {
     options: Options,
     pool: Pool,
     next_slow: Duration,
+    in_doubt: bool,
+    mounts: Vec<(String, Option<Transport>)>,
     wake: Option<Waker>,
     watched_links: triggers::Watched,
     sources: AllSources,
@@ -72,13 +74,29 @@ struct AllSources {
 
 impl Collector {
     pub fn new(host: Arc<Host>, options: Options) -> Self {
-        let (pool, watched_links, sources) = Default::default();
-        Self { host, options, pool, next_slow: Duration::ZERO, wake: None, watched_links, sources }
+        let (pool, watched_links, sources, in_doubt, mounts) = Default::default();
+        Self {
+            host,
+            options,
+            pool,
+            next_slow: Duration::ZERO,
+            in_doubt,
+            mounts,
+            wake: None,
+            watched_links,
+            sources,
+        }
     }
 
     /// The next poll reads everything afresh.
     pub fn configure(&mut self, options: Options) {
         (self.options, self.next_slow) = (options, Duration::ZERO);
+    }
+
+    /// The host's configuration files are read on slow polls and when the mounts change. While a verdict may rest
+    /// on an old copy of them, set this, and they are read on every poll.
+    pub fn set_in_doubt(&mut self, in_doubt: bool) {
+        self.in_doubt = in_doubt;
     }
 
     /// Has `wake` called whenever the running kernel reports a change.
@@ -100,13 +118,28 @@ impl Collector {
             self.next_slow = (now + (interval * SLOW_POLLS).min(SLOW_PERIOD)).saturating_sub(interval / 2);
         }
         let (host, pool, expiry) = (&self.host, &self.pool, (interval * 3).max(LEAST_EXPIRY));
-        let mut poll =
-            Poll { host, pool, now, began: Instant::now(), slow, deadline, expiry, health: Vec::new() };
+        let mut poll = Poll {
+            host,
+            pool,
+            now,
+            began: Instant::now(),
+            slow,
+            files: false,
+            deadline,
+            expiry,
+            health: Vec::new(),
+        };
         let mut snapshot = Snapshot { now, time, ..Snapshot::default() };
 
         let sources = &mut self.sources;
         sources.start_host_wide(&poll);
         poll.wait();
+        snapshot.nfs = sources.nfs.sample(&mut poll, "nfs", "");
+        let mounts =
+            snapshot.mounts().iter().map(|mount| (mount.mountpoint.clone(), mount.transport)).collect();
+        let remounted = std::mem::replace(&mut self.mounts, mounts) != self.mounts;
+        poll.files = slow || remounted || self.in_doubt;
+        sources.start_files(&poll);
         sources.read_devices(&mut poll, &self.options.watched, &mut snapshot);
         sources.read_interfaces(&mut poll, &mut snapshot);
         sources.sample_host_wide(&mut poll, &mut snapshot);

@@ -25,7 +25,7 @@ impl InterfaceReader {
         let dir = &format!("{CLASS}/{name}");
         let index = reader.number(dir, "ifindex").ok();
         if index != self.last.index || index.is_none() {
-            reader.begin(reader.now(), true);
+            reader.start_afresh();
         }
         if reader.slow() {
             if let Err(error) = reader.canonical(dir) {

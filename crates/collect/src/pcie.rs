@@ -63,7 +63,8 @@ impl PathReader {
             true => Reading::absent("the adapter is asleep"),
             false => link_mode(reader, dir, files),
         };
-        if reader.slow() || self.dir != dir {
+        let unread = self.path.functions.iter().any(|function| function.maximum.get().is_none());
+        if reader.thorough() || self.dir != dir || reader.slow() && unread {
             self.path.numa_node = reader.number(&dir, "numa_node").ok();
             let fixed = chain().map(|(dir, address)| Function {
                 address: address.to_owned(),

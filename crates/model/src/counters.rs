@@ -14,8 +14,8 @@ pub struct Counters {
 
 impl Counters {
     pub fn get(&self, name: &str) -> Option<u64> {
-        let index = self.values.binary_search_by(|(other, _)| (**other).cmp(name)).ok()?;
-        Some(self.values[index].1)
+        // Most names differ in length, which makes this quicker than a search by order.
+        self.values.iter().find(|(other, _)| **other == *name).map(|(_, value)| *value)
     }
 
     /// The sum of all of `names`. A partial sum would look like a reset, so there is none.

@@ -22,6 +22,9 @@ use super::{Host, too_large};
 const ATTRIBUTE_LIMIT: usize = 4096;
 const REPLY_LIMIT: usize = 64 << 20;
 
+/// What should never change is read again on one slow poll in this many.
+const THOROUGH_POLLS: u32 = 10;
+
 pub struct Reader {
     host: Arc<Host>,
     resolver: Resolver,
@@ -31,6 +34,8 @@ pub struct Reader {
     path: String,
     buffer: Vec<u8>,
     slow: bool,
+    /// Slow polls since everything was read.
+    slow_polls: u32,
     now: Duration,
     reads: u32,
 }
@@ -62,18 +67,34 @@ pub(crate) fn reading<T>(result: io::Result<T>, path: impl std::fmt::Display) ->
 impl Reader {
     pub fn new(host: Arc<Host>) -> Self {
         let (resolver, open, path, buffer) = Default::default();
-        Self { host, resolver, open, path, buffer, slow: true, now: Duration::ZERO, reads: 0 }
+        Self { host, resolver, open, path, buffer, slow: true, slow_polls: 0, now: Duration::ZERO, reads: 0 }
     }
 
     pub(crate) fn begin(&mut self, now: Duration, slow: bool) {
         (self.now, self.slow) = (now, slow);
         if slow {
-            self.resolver.forget();
+            self.slow_polls = self.slow_polls % THOROUGH_POLLS + 1;
+            if self.thorough() {
+                self.resolver.forget()
+            } else {
+                self.resolver.forget_links()
+            }
             // Unlike sysfs, an ordinary file system goes on serving a file that was replaced.
             let linked = |file: &File| rustix::fs::fstat(file).is_ok_and(|stat| stat.st_nlink > 0);
             self.open
                 .retain(|_, kept| std::mem::take(&mut kept.used) && (self.host.kernel || linked(&kept.file)));
         }
+    }
+
+    /// Makes this poll read everything, as for a device that is new.
+    pub(crate) fn start_afresh(&mut self) {
+        self.slow_polls = 0;
+        self.begin(self.now, true);
+    }
+
+    /// Whether this poll also reads what should never change.
+    pub fn thorough(&self) -> bool {
+        self.slow && (self.slow_polls <= 1 || !self.host.caches)
     }
 
     pub fn host(&self) -> &Arc<Host> {
@@ -97,7 +118,7 @@ impl Reader {
 
     /// For paths whose links may have changed since the last slow poll.
     pub fn forget_links(&mut self) {
-        self.resolver.forget();
+        self.resolver.forget_links();
     }
 
     pub fn canonical(&mut self, path: &str) -> io::Result<String> {

@@ -25,6 +25,13 @@ impl Resolver {
         self.known.clear();
     }
 
+    /// Keeps only the kernel's own directories, which never turn into links.
+    pub fn forget_links(&mut self) {
+        self.known.retain(|path, found| {
+            (path == "/sys" || path.starts_with("/sys/devices")) && found.as_ref() == Some(path)
+        });
+    }
+
     /// `path` with no link and no `..` in it. The root is the empty string.
     pub fn canonical(&mut self, host: &Host, path: &str) -> io::Result<String> {
         self.walk(host, path, &mut 0, 0)

@@ -23,6 +23,8 @@ pub struct Poll<'a> {
     pub began: Instant,
     /// Whether what seldom changes is read too.
     pub slow: bool,
+    /// Whether the host's configuration files are read.
+    pub files: bool,
     pub deadline: Duration,
     /// How long a sample stands in for a read that has not returned.
     pub expiry: Duration,

@@ -143,6 +143,7 @@ mod tests {
             now,
             began: Instant::now(),
             slow: false,
+            files: false,
             deadline,
             expiry: Duration::from_secs(100),
             health: vec![],

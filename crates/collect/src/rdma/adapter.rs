@@ -31,11 +31,17 @@ impl AdapterReader {
         if self.manages_nvswitch {
             return Reading::absent("it manages NVSwitches, and is left out");
         }
-        if self.ports.is_empty() {
-            reader.begin(reader.now(), true);
+        // The description is set late in boot, and a virtual function gets its GUID from the host.
+        let renamed = |reader: &mut Reader| {
+            (
+                reader.parse(&site.dir, "node_guid", Guid::parse).ok(),
+                reader.text(&site.dir, "node_desc").ok().as_ref(),
+            ) != (self.identity.guid, self.identity.description.as_ref())
+        };
+        if self.ports.is_empty() || reader.slow() && !reader.thorough() && renamed(reader) {
+            reader.start_afresh();
         }
-        if reader.slow() {
-            // The description is set late in boot, and a virtual function gets its GUID from the host.
+        if reader.thorough() {
             self.identity = identity(reader, &site).into();
             let numbers = match reader.list(&format!("{}/ports", site.dir)) {
                 Reading::Failed(reason) => return Reading::Failed(reason),

@@ -15,14 +15,18 @@ const MELLANOX: u16 = 0x15b3;
 #[derive(Default)]
 pub struct BareFunctions {
     devices: Vec<(String, u64)>,
+    /// Slow polls that still search after a change: a function gets its next driver, or leaves the bus, only later.
+    settling: u8,
     found: Reading<Vec<(BareFunction, String)>>,
 }
 
 impl BareFunctions {
-    /// Each with its sysfs directory. The bus is searched on slow polls, and when a device comes or goes.
+    /// Each with its sysfs directory. The bus is searched when a device comes or goes, and else seldom.
     pub fn read(&mut self, reader: &mut Reader) -> Reading<Vec<(BareFunction, String)>> {
         let devices = reader.entries(CLASS).ok().unwrap_or_default();
-        if reader.slow() || devices != self.devices {
+        let idle = self.found.get().is_none_or(|found| found.iter().any(|(function, _)| function.infiniband));
+        if reader.thorough() || devices != self.devices || reader.slow() && (idle || self.settling > 0) {
+            self.settling = if devices != self.devices { 2 } else { self.settling.saturating_sub(1) };
             reader.forget_links();
             let function = |(name, _): &(String, u64)| {
                 let dir = crate::pcie::function_dir(reader, &format!("{CLASS}/{name}/device"))?;

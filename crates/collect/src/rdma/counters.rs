@@ -54,7 +54,8 @@ impl CounterDir {
         refused: Option<&'static str>,
         due: Due,
     ) -> Reading<Counters> {
-        if reader.slow() || self.files.is_failed() {
+        // A device shows in sysfs a moment before its counters do.
+        if reader.thorough() || self.files.is_failed() || reader.slow() && self.files.is_absent() {
             self.list(reader, dir);
         }
         let Reading::Present(files) = &mut self.files else {

@@ -97,7 +97,7 @@ impl PortReader {
                 Some(counters) => Reading::Present(counters),
                 None => self.hw.read(reader, &hw_dir, None, due),
             };
-            if reader.slow() && port.hw.get().is_some() {
+            if reader.thorough() && port.hw.get().is_some() {
                 port.hw_lifespan = reader.number(&hw_dir, "lifespan").ok();
             }
         }
