@@ -139,7 +139,9 @@ impl Collector {
             snapshot.mounts().iter().map(|mount| (mount.mountpoint.clone(), mount.transport)).collect();
         let remounted = std::mem::replace(&mut self.mounts, mounts) != self.mounts;
         poll.files = slow || remounted || self.in_doubt;
-        sources.start_files(&poll);
+        if poll.files {
+            sources.start_files(&poll);
+        }
         sources.read_devices(&mut poll, &self.options.watched, &mut snapshot);
         sources.read_interfaces(&mut poll, &mut snapshot);
         sources.sample_host_wide(&mut poll, &mut snapshot);
@@ -162,6 +164,9 @@ impl AllSources {
         self.nfsd.start(poll, |(), reader| nfs::server(reader));
         self.nfs_module.start(poll, |module, reader| module.read(reader));
         self.kernel_log.start(poll, |log, reader| log.read(reader));
+    }
+
+    fn start_files(&mut self, poll: &Poll) {
         self.declared_network
             .start(poll, |(), reader| Reading::Present(fabricwatch_hostconf::network(reader)));
         self.declared_nfs.start(poll, |(), reader| Reading::Present(fabricwatch_hostconf::nfs(reader)));
@@ -170,7 +175,6 @@ impl AllSources {
     fn sample_host_wide(&mut self, poll: &mut Poll, snapshot: &mut Snapshot) {
         (snapshot.host, snapshot.uptime) =
             self.host.sample(poll, "host", "").get().cloned().unwrap_or_default();
-        snapshot.nfs = self.nfs.sample(poll, "nfs", "");
         snapshot.nfsd = self.nfsd.sample(poll, "nfsd", "");
         snapshot.nfs_module = self.nfs_module.sample(poll, "nfs_module", "");
         snapshot.kernel_log = self.kernel_log.sample(poll, "kernel_log", "");

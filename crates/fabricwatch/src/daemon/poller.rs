@@ -146,6 +146,9 @@ impl Poller {
         self.sweeper.attach(&self.setup, &mut snapshot);
         let accepted = accepting.map(|subject| self.engine.accept(&snapshot, subject)).unwrap_or_default();
         let report = Arc::new(self.engine.judge(&snapshot));
+        self.collector.set_in_doubt(
+            report.findings.iter().any(|f| f.status != Status::Ok || f.evidence.contains_key("pending")),
+        );
         self.keeper.offer(self.engine.memory());
         self.log(&report);
 
