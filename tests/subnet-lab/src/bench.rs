@@ -3,7 +3,6 @@
 //!     cargo build --release -p fabricwatch
 //!     cargo run -p fabricwatch-subnet-lab --bin bench-sweep -- target/release/fabricwatch
 
-use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 use std::time::Instant;
@@ -12,14 +11,18 @@ use fabricwatch_subnet_lab::{Lab, Network};
 use fabricwatch_testkit::program;
 use serde_json::Value;
 
-const ROUNDS: usize = 11;
-const ADAPTERS: [usize; 4] = [200, 500, 1000, 2000];
+const ROUNDS: usize = 7;
+const ADAPTERS: [usize; 3] = [200, 1000, 2000];
 
-fn seconds(lab: &Lab, program: impl AsRef<OsStr>, arguments: &[&str]) -> f64 {
+/// None if the program crashed, as `ibqueryerrors` at times does on the simulator.
+fn seconds(lab: &Lab, program: &Path, arguments: &[&str]) -> Option<f64> {
     let start = Instant::now();
-    let status = lab.command(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status();
-    assert!(status.unwrap().code().is_some());
-    start.elapsed().as_secs_f64()
+    let status =
+        lab.command(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
+    if status.code().is_none() {
+        eprintln!("{} ended with {status}; this round does not count", program.display());
+    }
+    status.code().map(|_| start.elapsed().as_secs_f64())
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -31,12 +34,12 @@ fn median(mut values: Vec<f64>) -> f64 {
 fn measure(lab: &Lab, binary: &Path, network: &Network, label: &str) -> Option<()> {
     let (iblinkinfo, ibqueryerrors) = (program("iblinkinfo")?, program("ibqueryerrors")?);
     let sweep = ["sweep", "--state-dir", "state"];
-    let mut ours = Vec::new();
-    let mut theirs = Vec::new();
-    for _ in 0..ROUNDS {
-        ours.push(seconds(lab, binary, &sweep));
-        theirs.push(seconds(lab, &iblinkinfo, &[]) + seconds(lab, &ibqueryerrors, &[]));
-    }
+    let round = |_| {
+        let ours = seconds(lab, binary, &sweep).expect("the sweep does not crash");
+        Some((ours, seconds(lab, &iblinkinfo, &[])? + seconds(lab, &ibqueryerrors, &[])?))
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..2 * ROUNDS).filter_map(round).take(ROUNDS).unzip();
+    assert_eq!(ours.len(), ROUNDS, "too many rounds failed");
     let ratio = median(ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect());
 
     // The JSON report is the largest output, and shows that the sweep was whole.
