@@ -63,7 +63,8 @@ pub enum Command {
     },
     /// Take the present state as the remembered one, after a deliberate change
     Accept {
-        /// A device, port (mlx5_0/1), PCI address, interface, mount point or "nfsd" [default: everything]
+        /// A device, port (mlx5_0/1), PCI address, interface, mount point, "nfsd", or a subnet's GUID or
+        /// GUID/PORT [default: everything]
         subject: Option<String>,
     },
     /// Work with the configuration

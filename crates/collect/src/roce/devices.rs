@@ -53,7 +53,7 @@ impl Devices {
             let (generation, own) = (device.location.generation, !device.location.kind.is_derived());
 
             let name = device.name.clone();
-            watched.resources.start(poll, Pace::always_if(own), generation, move |(), reader| {
+            watched.resources.start(poll, Pace::Slow, generation, move |(), reader| {
                 ask::RDMA.reading(rdma::resources(reader, &name))
             });
             let name = device.name.clone();

@@ -66,7 +66,9 @@ impl Collector {
         wake: Option<&Waker>,
         snapshot: &mut Snapshot,
     ) {
-        self.ceph.start(poll, |(), reader| Reading::Present(fabricwatch_hostconf::ceph(reader)));
+        if poll.files {
+            self.ceph.start(poll, |(), reader| Reading::Present(fabricwatch_hostconf::ceph(reader)));
+        }
         self.devices.start(poll, options, snapshot);
         self.interfaces.start(poll, snapshot);
         poll.wait();
