@@ -11,12 +11,8 @@ mod roce_mtu_low;
 mod roce_pause_storm;
 mod transceiver_out_of_range;
 
-use std::collections::BTreeMap;
-
 pub use ceph::Memory;
 pub use expect::Expect;
-use fabricwatch_model::Snapshot;
-use fabricwatch_model::view::PortView;
 
 use crate::Check;
 
@@ -32,14 +28,3 @@ pub(crate) const CHECKS: &[&Check] = &[
 
 const NO_PORT: &str = "no RoCE port";
 const PORT_DOWN: &str = "the port is down";
-
-/// Each Ethernet interface that has a cable, with the first port that uses it.
-fn cables(snapshot: &Snapshot) -> BTreeMap<&str, PortView<'_>> {
-    let mut cables = BTreeMap::new();
-    for view in snapshot.ports() {
-        for name in snapshot.cables_of(view) {
-            cables.entry(name.as_str()).or_insert(view);
-        }
-    }
-    cables
-}

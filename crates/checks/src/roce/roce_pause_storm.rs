@@ -53,7 +53,7 @@ fn pauses(statistics: &Statistics) -> impl Iterator<Item = (String, Direction, O
 }
 
 fn observe(cx: &Context, history: &mut History) {
-    for (name, view) in super::cables(cx.snapshot) {
+    for (name, view) in cx.snapshot.cables() {
         let Some(sample) = cx.snapshot.roce.interfaces.get(name).map(|sources| &sources.statistics) else {
             continue;
         };
@@ -67,7 +67,7 @@ fn observe(cx: &Context, history: &mut History) {
 }
 
 fn judge(cx: &Context, out: &mut Verdicts) {
-    for (name, view) in super::cables(cx.snapshot) {
+    for (name, view) in cx.snapshot.cables() {
         let subject = Subject::on(name, Some(view));
         let enabled =
             cx.snapshot.ethernet_settings(name).and_then(|settings| settings.dcb.as_ref()).and_then(|dcb| {

@@ -29,7 +29,7 @@ pub const CHECK: Check = Check {
 const DARK_WATTS: f64 = 1e-6;
 
 fn judge(cx: &Context, out: &mut Verdicts) {
-    for (name, view) in super::cables(cx.snapshot) {
+    for (name, view) in cx.snapshot.cables() {
         let subject = Subject::on(name, Some(view));
         let Some(module) = out.need(&subject, cx.snapshot.transceiver(name)) else { continue };
         let title = format!("{} {} {}", module.vendor, module.part, module.form);

@@ -1,5 +1,7 @@
 //! Joins between a port and what netlink, verbs and ethtool say of it.
 
+use std::collections::BTreeMap;
+
 use super::{
     DeviceSources, InterfaceSources, Link, Listener, Paths, Settings, Statistics, Transceiver, VerbsPort,
 };
@@ -86,5 +88,16 @@ impl Snapshot {
             Some((_, members)) => members,
             None => view.port.interface.as_slice(),
         }
+    }
+
+    /// Each of those interfaces, with the first port that uses it. A software device can share an adapter's.
+    pub fn cables(&self) -> BTreeMap<&str, PortView<'_>> {
+        let mut cables = BTreeMap::new();
+        for view in self.ports() {
+            for name in self.cables_of(view) {
+                cables.entry(name.as_str()).or_insert(view);
+            }
+        }
+        cables
     }
 }

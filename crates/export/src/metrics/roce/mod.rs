@@ -4,8 +4,6 @@ mod ethernet;
 mod rdma;
 mod transceivers;
 
-use std::collections::BTreeMap;
-
 use fabricwatch_model::Snapshot;
 
 use crate::table::{Table, Writer};
@@ -22,14 +20,12 @@ fn cables<'w, 's>(
     title: &'static str,
     snapshot: &'s Snapshot,
 ) -> Table<'w, Cable<'s>, 3> {
-    // A software device can share an adapter's interface, which must still be counted once.
-    let mut cables = BTreeMap::new();
-    for view in snapshot.ports() {
-        for name in snapshot.cables_of(view) {
-            cables.entry(name).or_insert(Cable { name, device: &view.device.name, port: view.port.number });
-        }
-    }
-    out.table(title, ["device", "port", "interface"], cables.into_values(), |cable| {
+    let cables = snapshot.cables().into_iter().map(|(name, view)| Cable {
+        name,
+        device: &view.device.name,
+        port: view.port.number,
+    });
+    out.table(title, ["device", "port", "interface"], cables, |cable| {
         [cable.device.to_owned(), cable.port.to_string(), cable.name.to_owned()]
     })
 }
