@@ -1,5 +1,63 @@
-//! The scenarios, one file each. They share a test binary so that their guests run side by side.
+//! The scenarios. Each test is one boot, and each function that it calls leaves the guest healthy for the next.
 
 mod kernel_lab {
-    mod setup;
+    mod adapter;
+    mod cable;
+    mod capture;
+    mod fallback;
+    mod memory;
+    mod mounts;
+    mod triggers;
+
+    use fabricwatch_lab::{Adapter, Machine, User};
+
+    const RDMA: &str = "vers=4.2,proto=rdma,port=20049";
+    const TCP: &str = "vers=4.2,proto=tcp";
+
+    #[test]
+    fn nfs_mounts() {
+        let out = Machine::new().run(|guest| {
+            assert_eq!(guest.sh("ls /sys/class/net"), "lo", "nothing leads out of the guest");
+            assert_eq!(guest.try_sh(User::Nobody, "id -G").stdout, "65534");
+            guest.soft_roce();
+            guest.nfs_server();
+            mounts::rdma_is_healthy_and_counted(guest);
+            fallback::is_reported_and_its_remedy_works(guest);
+            mounts::two_addresses_share_a_connection(guest);
+            fallback::behind_another_namespace(guest);
+            capture::take(guest);
+        });
+        if let Some(out) = out {
+            capture::replay(&out);
+        }
+    }
+
+    #[test]
+    fn cable_and_server() {
+        Machine::new().run(|guest| {
+            guest.soft_roce();
+            cable::flaps(guest);
+            triggers::carrier(guest);
+            guest.nfs_server();
+            triggers::mount_table(guest);
+            guest.nfs_mount("a", RDMA);
+            cable::loses_packets(guest);
+            mounts::the_server_loses_its_listener(guest);
+            cable::is_pulled_under_a_mount(guest);
+        });
+    }
+
+    #[test]
+    fn stub_adapter() {
+        Machine::new().with_adapter().run(|guest| {
+            assert!(guest.monitor("info version").starts_with("refused"));
+            let card: Adapter = guest.stub_adapter();
+            adapter::saturated_counter(guest, &card);
+            adapter::aer_errors(guest, &card);
+            adapter::hot_unplug(guest, &card);
+            adapter::kernel_log(guest, &card);
+            adapter::ipoib_mode(guest);
+            memory::half_rate_after_a_rename(guest, &card);
+        });
+    }
 }

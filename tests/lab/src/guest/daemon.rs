@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use fabricwatch_model::report::Event;
 use fabricwatch_model::{Finding, Report, Status};
 use rustix::process::Signal;
 
@@ -21,13 +22,15 @@ pub struct DaemonOptions<'a> {
     /// The text of `config.toml`. If it is empty, there is no such file.
     pub config: &'a str,
     pub user: User,
-    /// Further arguments for `serve`.
+    /// Further arguments for `serve`. The interval is one second unless they have `--interval`.
     pub args: &'a [&'a str],
 }
 
 pub struct Daemon<'a> {
     guest: &'a Guest,
     job: RefCell<Job<'a>>,
+    /// The timeline as [`Daemon::assert_no_fault_but`] last saw it.
+    vetted: RefCell<Vec<Event>>,
 }
 
 impl Guest {
@@ -48,9 +51,13 @@ impl Guest {
         }
         let log = || File::options().create(true).append(true).open("/out/daemon.log").expect("a log file");
         let mut command = Command::new("fabricwatch");
-        command.args(["serve", "--interval", "1s", "--web.listen-address", ADDRESS]).args(options.args);
+        command.args(["serve", "--web.listen-address", ADDRESS]).args(options.args);
+        if !options.args.contains(&"--interval") {
+            command.args(["--interval", "1s"]);
+        }
         command.uid(id).gid(id).stdout(log()).stderr(log());
-        let daemon = Daemon { guest: self, job: Job::start(self, &mut command).into() };
+        let job = Job::start(self, &mut command).into();
+        let daemon = Daemon { guest: self, job, vetted: RefCell::default() };
         self.wait_for("the daemon is ready", || daemon.get("/readyz"));
         daemon
     }
@@ -59,6 +66,12 @@ impl Guest {
 impl Daemon<'_> {
     pub fn pid(&self) -> u32 {
         self.job.borrow().pid()
+    }
+
+    /// Replaces `config.toml` and sends SIGHUP.
+    pub fn reload(&self, config: &str) {
+        self.guest.write(&format!("{CONFIG_DIR}/config.toml"), config);
+        self.job.borrow().signal(Signal::HUP);
     }
 
     /// The body of a response with status 200.
@@ -112,12 +125,14 @@ impl Daemon<'_> {
         self.report()
     }
 
-    /// Fails if any check but these is, or by the timeline ever was, a warning or critical.
+    /// Fails if any check but these is a warning or critical, or by the timeline was since the last call.
     #[track_caller]
     pub fn assert_no_fault_but(&self, expected: &[&str]) {
         let report = self.fresh_report();
         let now = report.findings.iter().map(|f| (&f.check, &f.subject, f.status, &f.summary));
-        let past = report.events.iter().map(|e| (&e.check, &e.subject, e.to, &e.summary));
+        let vetted = self.vetted.replace(report.events.clone());
+        let past = report.events.iter().filter(|event| !vetted.contains(event));
+        let past = past.map(|e| (&e.check, &e.subject, e.to, &e.summary));
         let alarms: Vec<_> = now
             .chain(past)
             .filter(|(check, _, status, _)| status.is_fault() && !expected.contains(&check.as_str()))

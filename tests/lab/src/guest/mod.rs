@@ -1,6 +1,7 @@
 //! The half of the lab that runs in the guest. Every helper panics on failure, which fails the scenario.
 
 mod adapter;
+mod commands;
 mod daemon;
 mod metrics;
 mod network;

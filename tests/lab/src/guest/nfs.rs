@@ -41,8 +41,19 @@ impl Guest {
 
     /// Adds `/mnt/NAME` to fstab, for the export `/srv/NAME`, and mounts it. v3 needs `nolock`.
     pub fn nfs_mount(&self, name: &str, options: &str) {
-        let entry = format!("{SERVER}:/srv/{name} /mnt/{name} nfs {options} 0 0");
+        self.nfs_mount_from(SERVER, name, options);
+    }
+
+    /// The same through another address of the server.
+    pub fn nfs_mount_from(&self, server: &str, name: &str, options: &str) {
+        let entry = format!("{server}:/srv/{name} /mnt/{name} nfs {options} 0 0");
         self.sh(&format!("echo '{entry}' >>/etc/fstab; mount --mkdir /mnt/{name}"));
+    }
+
+    /// Unmounts everything and empties fstab. Waits for the clients to go, since a new mount would join one.
+    pub fn nfs_unmount_all(&self) {
+        self.sh(": >/etc/fstab; umount -a -t nfs,nfs4");
+        self.wait_until("no NFS client is left", || self.read("/proc/fs/nfsfs/servers").lines().count() == 1);
     }
 
     /// Writes through `/mnt/NAME` to the server, and returns how many RDMA packets the client sent meanwhile.

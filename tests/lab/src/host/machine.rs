@@ -105,10 +105,11 @@ impl Machine {
             .arg(cache.kernel.join(format!("boot/vmlinuz-{}", cache.release)))
             .arg("-initrd")
             .arg(stage.join("initramfs"))
-            // The timer check fails by chance when the host is busy.
+            // The timer check fails by chance when the host is busy. At fixed addresses, QEMU translates a
+            // program once and not each time that it runs.
             .args([
                 "-append",
-                "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check",
+                "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check norandmaps",
             ]);
         let shares = [
             ("usr", PathBuf::from("/usr")),
