@@ -1,4 +1,4 @@
-//! The scenarios. Each test is one boot, and each function that it calls leaves the guest healthy for the next.
+//! The scenarios. Each test is one boot, and each function that it calls leaves the guest ready for the next.
 
 mod kernel_lab {
     mod adapter;
@@ -9,14 +9,14 @@ mod kernel_lab {
     mod mounts;
     mod triggers;
 
-    use fabricwatch_lab::{Adapter, Machine, User};
+    use fabricwatch_lab::{Machine, User};
 
     const RDMA: &str = "vers=4.2,proto=rdma,port=20049";
     const TCP: &str = "vers=4.2,proto=tcp";
 
     #[test]
     fn nfs_mounts() {
-        let out = Machine::new().run(|guest| {
+        let out = Machine::new().with_steady_clock().run(|guest| {
             assert_eq!(guest.sh("ls /sys/class/net"), "lo", "nothing leads out of the guest");
             assert_eq!(guest.try_sh(User::Nobody, "id -G").stdout, "65534");
             guest.soft_roce();
@@ -34,7 +34,7 @@ mod kernel_lab {
 
     #[test]
     fn cable_and_server() {
-        Machine::new().run(|guest| {
+        Machine::new().with_steady_clock().run(|guest| {
             guest.soft_roce();
             cable::flaps(guest);
             triggers::carrier(guest);
@@ -42,16 +42,16 @@ mod kernel_lab {
             triggers::mount_table(guest);
             guest.nfs_mount("a", RDMA);
             cable::loses_packets(guest);
-            mounts::the_server_loses_its_listener(guest);
             cable::is_pulled_under_a_mount(guest);
+            mounts::the_server_loses_its_listener(guest);
         });
     }
 
     #[test]
     fn stub_adapter() {
-        Machine::new().with_adapter().run(|guest| {
+        Machine::new().with_steady_clock().with_adapter().run(|guest| {
             assert!(guest.monitor("info version").starts_with("refused"));
-            let card: Adapter = guest.stub_adapter();
+            let card = guest.stub_adapter();
             adapter::saturated_counter(guest, &card);
             adapter::aer_errors(guest, &card);
             adapter::hot_unplug(guest, &card);

@@ -33,6 +33,12 @@ impl Machine {
         self
     }
 
+    /// While the guest computes, its clock counts instructions, at 2 ns each. A busy host then makes the guest
+    /// slower, but does not make its time-outs expire.
+    pub fn with_steady_clock(self) -> Self {
+        self.qemu("-icount shift=1")
+    }
+
     /// Adds a hot-pluggable PCIe slot with the card that [`Guest::stub_adapter`] drives.
     pub fn with_adapter(self) -> Self {
         self.qemu("-device pcie-root-port,id=root-port,chassis=1,addr=10,x-speed=16,x-width=16 -device")

@@ -1,5 +1,9 @@
 //! Faults of the stub InfiniBand card, as the real ib_core, ib_ipoib, PCIe core and kernel log show them.
 
+use std::ops::RangeInclusive;
+use std::thread;
+use std::time::Duration;
+
 use fabricwatch_lab::{Adapter, DaemonOptions, Guest, User};
 use fabricwatch_model::Status::{Critical, Ok, Warning};
 
@@ -29,17 +33,17 @@ pub fn aer_errors(guest: &Guest, card: &Adapter) {
     daemon.wait_for(ERRORS, Adapter::PCI_ADDRESS, Ok);
     let counters = format!("/sys/bus/pci/devices/{}/aer_dev_correctable", Adapter::PCI_ADDRESS);
     // One at a time, because errors that come before the kernel has read the register count once.
-    let inject_up_to = |total: std::ops::RangeInclusive<u32>| {
-        for count in total {
+    let inject = |totals: RangeInclusive<u32>| {
+        for count in totals {
             card.inject_aer(BAD_TLP, 0);
-            std::thread::sleep(std::time::Duration::from_millis(20));
+            thread::sleep(Duration::from_millis(20));
             let counted = || guest.read(&counters).ends_with(&format!("TOTAL_ERR_COR {count}"));
             guest.wait_until("the kernel has counted it", counted);
         }
     };
-    inject_up_to(1..=49);
+    inject(1..=49);
     daemon.assert_no_fault_but(&[]);
-    inject_up_to(50..=50);
+    inject(50..=50);
     let finding = daemon.wait_for(ERRORS, Adapter::PCI_ADDRESS, Warning);
     assert_eq!(finding.fact("kinds_since_boot"), Some("BadTLP 50"));
     let labels = [("function", Adapter::PCI_ADDRESS), ("severity", "correctable")];

@@ -83,7 +83,7 @@ pub fn the_server_loses_its_listener(guest: &Guest) {
 
     let missing = daemon.wait_for(MISSING, "nfsd", Critical);
     assert_eq!(missing.fact("source"), Some("memory"));
-    assert_eq!(daemon.wait_for(STALLED, "/mnt/a", Critical).caused_by, Some(missing.id()));
+    let stalled = daemon.wait_for(STALLED, "/mnt/a", Critical);
 
     guest.follow_remedy(&missing, "modprobe");
     daemon.wait_for(MISSING, "nfsd", Ok);
@@ -92,4 +92,5 @@ pub fn the_server_loses_its_listener(guest: &Guest) {
     daemon.wait_until_healthy();
     daemon.assert_no_fault_but(&[MISSING, STALLED]);
     daemon.stop();
+    assert_eq!(stalled.caused_by, Some(missing.id()), "the server is this host, so that is one page");
 }
