@@ -34,6 +34,10 @@ pub const CHECK: Check = Check {
 fn judge(cx: &Context, out: &mut Verdicts) {
     let snapshot = cx.snapshot;
     if out.need_all("devices", snapshot.listing.clone()).is_none() {
+        // With no sysfs at all, memory proves nothing, but the configuration is plainly not met.
+        if !snapshot.listing.is_failed() {
+            expected(cx, out, &[], &[]);
+        }
         return;
     }
 

@@ -13,7 +13,7 @@ pub const CHECK: Check = Check {
     settings: &[],
     runbook: Runbook {
         meaning: "nfsd runs and should serve RDMA, by our configuration, `rdma-port` in nfs.conf, `--rdma`, \
-            or memory; but it listens on no RDMA device. `portlist` can name RDMA with no device behind it, \
+            memory, or `portlist`; but it listens on no RDMA device. `portlist` can name RDMA with no device behind it, \
             so where RDMA netlink is available we look for the listener itself. A bare `rdma=y` is the \
             upstream default, and is not taken as intent.",
         impact: "Clients that are mounted over RDMA hang, and new RDMA mounts are refused. TCP clients \
@@ -51,8 +51,16 @@ pub fn server_wants_rdma(cx: &Context) -> Option<Source> {
         None if files.is_some_and(|files| files.server_rdma_off.is_some()) => None,
         None => files
             .and_then(|files| files.server_rdma.clone())
-            .or(cx.memory.nfsd_rdma.then_some(Source::Memory)),
+            .or(cx.memory.nfsd_rdma.then_some(Source::Memory))
+            .or_else(|| put_in_portlist(cx)),
     }
+}
+
+/// RDMA in `portlist` is somebody's doing, unless the stock `rdma=y` put it there.
+fn put_in_portlist(cx: &Context) -> Option<Source> {
+    cx.snapshot.nfsd.get()?.rdma_port()?;
+    let stock = cx.snapshot.declared_nfs.get()?.server_rdma_stock.is_some();
+    (!stock && cx.unread_nfs_files().is_none()).then(|| Source::host("that entry"))
 }
 
 fn judge(cx: &Context, out: &mut Verdicts) {

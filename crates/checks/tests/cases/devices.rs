@@ -25,6 +25,13 @@ fn expected_adapters_are_counted_without_virtual_functions() {
 }
 
 #[test]
+fn an_expected_adapter_is_missing_where_there_is_no_sysfs() {
+    let mut bench = Bench::new(infiniband(0));
+    bench.remove("/sys").once().quiet();
+    bench.configure("[[expect.port]]\ndevice = 'mlx5_0'").once().only(&["device_missing mlx5_0"]);
+}
+
+#[test]
 fn an_adapter_that_is_both_expected_and_remembered_is_one_fault() {
     let mut bench = Bench::new(infiniband(2));
     bench.configure("[[expect.device]]\ndevice = 'mlx5_*'\ncount = 2").poll();

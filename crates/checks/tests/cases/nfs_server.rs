@@ -56,6 +56,17 @@ fn portlist_is_no_proof_of_a_listener() {
 }
 
 #[test]
+fn portlist_is_intent_unless_the_stock_setting_explains_it() {
+    let without_devices = |text| {
+        let mut bench = serving(Nfsd::rdma(), NFS_CONF, text);
+        bench.edit(|host| host.adapters.clear()).once();
+        bench
+    };
+    without_devices("").is(LISTENER, "nfsd", Critical).from("host").says("no device");
+    without_devices("[nfsd]\nrdma=y\n").quiet();
+}
+
+#[test]
 fn a_stock_setting_and_a_stopped_server_are_no_faults() {
     let mut bench = serving(Nfsd::tcp(), NFS_CONF, "[nfsd]\nrdma=y\n");
     bench.once().quiet().is(LISTENER, "nfsd", Ok).note();
