@@ -37,31 +37,14 @@ pub struct ProcessStats {
     pub start_time: u64,
 }
 
-/// Keep one from poll to poll: it reuses the labels of its last scrape.
-#[derive(Default)]
-pub struct Encoder(Writer);
-
-impl Encoder {
-    /// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
-    pub fn encode(
-        &mut self,
-        snapshot: &Snapshot,
-        report: &Report,
-        daemon: &DaemonStats,
-        node_exporter: bool,
-    ) -> Vec<u8> {
-        self.0.scrape(|out| {
-            metrics::write(out, snapshot, report, daemon);
-            if node_exporter {
-                metrics::node_exporter::write(out, snapshot);
-            }
-        })
-    }
-}
-
-/// [`Encoder::encode`], for a single scrape.
+/// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
 pub fn encode(snapshot: &Snapshot, report: &Report, daemon: &DaemonStats, node_exporter: bool) -> Vec<u8> {
-    Encoder::default().encode(snapshot, report, daemon, node_exporter)
+    let mut out = Writer::default();
+    metrics::write(&mut out, snapshot, report, daemon);
+    if node_exporter {
+        metrics::node_exporter::write(&mut out, snapshot);
+    }
+    out.into_text()
 }
 
 /// Every table of our own metrics, with its rows.

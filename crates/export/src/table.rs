@@ -33,18 +33,11 @@ pub struct Row {
     pub help: &'static str,
 }
 
-/// A sample costs about 500 bytes to keep, so the rows of a larger table share one family instead.
-const KEPT_SUBJECTS: usize = 256;
-
-/// The `prometheus` crate wants every label as two owned strings. Each row keeps its family from one scrape to
-/// the next, where the labels are mostly the same, so that only the values are set.
 #[derive(Default)]
 pub struct Writer {
     text: Vec<u8>,
-    /// By row.
-    families: Vec<MetricFamily>,
-    next_row: usize,
-    shared: MetricFamily,
+    /// The last row. The next one mostly has the same labels, and so reuses their strings.
+    family: MetricFamily,
     sections: Option<Vec<Section>>,
 }
 
@@ -53,13 +46,8 @@ impl Writer {
         Self { sections: Some(Vec::new()), ..Self::default() }
     }
 
-    /// The text of the rows that `write` adds.
-    pub fn scrape(&mut self, write: impl FnOnce(&mut Self)) -> Vec<u8> {
-        self.next_row = 0;
-        self.text.clear();
-        write(self);
-        self.shared = MetricFamily::default();
-        self.text.clone()
+    pub fn into_text(self) -> Vec<u8> {
+        self.text
     }
 
     pub fn into_sections(self) -> Vec<Section> {
@@ -128,17 +116,11 @@ impl<S, const N: usize, L: AsRef<str>> Table<'_, S, N, L> {
         help: &'static str,
         samples: impl Fn(&S, &mut Samples<'_, M>),
     ) {
-        let Writer { text, families, next_row, shared, sections } = &mut *self.writer;
+        let Writer { text, family, sections } = &mut *self.writer;
         let kind = if name.ends_with("_total") { Kind::Counter } else { Kind::Gauge };
         if let Some(section) = sections.as_mut().and_then(|sections| sections.last_mut()) {
             section.rows.push(Row { name, kind, labels: labels.to_vec(), help });
         }
-
-        if *next_row == families.len() {
-            families.push(MetricFamily::default());
-        }
-        let family = if self.subjects.len() > KEPT_SUBJECTS { shared } else { &mut families[*next_row] };
-        *next_row += 1;
 
         let (metrics, mut used) = (family.mut_metric(), 0);
         for (values, subject) in &self.subjects {
@@ -148,22 +130,17 @@ impl<S, const N: usize, L: AsRef<str>> Table<'_, S, N, L> {
             samples(subject, &mut out);
             used = out.used;
         }
-        metrics.truncate(used);
         if used == 0 {
             return;
         }
 
-        if family.name() != name {
-            family.set_name(name.to_owned());
-            family.set_help(help.to_owned());
-            family.set_field_type(if kind == Kind::Counter {
-                MetricType::COUNTER
-            } else {
-                MetricType::GAUGE
-            });
-        }
-        let family = std::slice::from_ref(family);
-        TextEncoder.encode(family, text).expect("a named family with samples encodes into memory");
+        let mut spare = metrics.split_off(used);
+        family.set_name(name.to_owned());
+        family.set_help(help.to_owned());
+        family.set_field_type(if kind == Kind::Counter { MetricType::COUNTER } else { MetricType::GAUGE });
+        let families = std::slice::from_ref(family);
+        TextEncoder.encode(families, text).expect("a named family with samples encodes into memory");
+        family.mut_metric().append(&mut spare);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use fabricwatch_export::{DaemonStats, Encoder, encode};
+use fabricwatch_export::{DaemonStats, encode};
 use fabricwatch_model::counters::Counters;
 use fabricwatch_model::declared::Transport;
 use fabricwatch_model::device::{Adapter, Device, Port, PortState};
@@ -146,23 +146,4 @@ fn an_absent_source_is_not_a_failed_collector() {
     let collectors = vec![health("a", Reading::absent("none")), health("b", Reading::failed("stuck"))];
     let snapshot = Snapshot { collectors, ..Snapshot::default() };
     assert_eq!(scrape(&snapshot, Vec::new(), "fabric_collector_"), [r#"success{collector="b",target=""} 0"#]);
-}
-
-#[test]
-fn a_scrape_keeps_nothing_of_the_last() {
-    let (mut encoder, stats) = (Encoder::default(), DaemonStats::default());
-    for (count, name) in [(3, "a"), (1, "b"), (300, "c"), (0, "d"), (2, "e")] {
-        let finding = |n| {
-            let mut finding = Finding::new(name, Status::Warning, format!("{n}"), "");
-            finding.gap(n, name, &Source::Memory);
-            finding
-        };
-        let snapshot = host(name, Port { hw: counters(&[(name, count)]), ..Port::default() });
-        let report = report((0..count).map(finding).collect());
-        let text = encoder.encode(&snapshot, &report, &stats, false);
-        assert_eq!(text, encode(&snapshot, &report, &stats, false));
-        let text = String::from_utf8(text).unwrap();
-        assert_eq!(text.matches("fabric_check_status{").count() as u64, count);
-        assert_eq!(text.matches(r#"source="memory""#).count() as u64, count);
-    }
 }
