@@ -62,7 +62,7 @@ impl Umad {
         }
         // SAFETY: it takes no arguments. Its value is settled once a port is open.
         let header = unsafe { (api.umad_size)() };
-        let mut channel = Channel { api, descriptor, header, directed_agent: 0, performance_agent: 0 };
+        let mut channel = Channel { api, descriptor, header, directed_agent: -1, performance_agent: -1 };
         if header > MAX_HEADER {
             return Err(Error::Io(name, io::Error::other("libibumad has an unknown packet header")));
         }
@@ -128,7 +128,12 @@ impl Channel<'_> {
 
 impl Drop for Channel<'_> {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is open and ours. Closing it also unregisters its agents.
+        // The kernel would release the agents with the descriptor. ibsim does not, and has only 32.
+        for agent in [self.directed_agent, self.performance_agent].into_iter().filter(|agent| *agent >= 0) {
+            // SAFETY: the agent was registered on this descriptor, which is still open.
+            unsafe { (self.api.umad_unregister)(self.descriptor, agent) };
+        }
+        // SAFETY: the descriptor is open and ours.
         unsafe { (self.api.umad_close_port)(self.descriptor) };
     }
 }

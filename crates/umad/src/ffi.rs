@@ -71,6 +71,7 @@ api! {
     umad_open_port(*const c_char, c_int) -> c_int;
     umad_close_port(c_int) -> c_int;
     umad_register(c_int, c_int, c_int, u8, *mut c_long) -> c_int;
+    umad_unregister(c_int, c_int) -> c_int;
     umad_size() -> usize;
     umad_status(*mut c_void) -> c_int;
     umad_set_addr(*mut c_void, c_int, c_int, c_int, c_int) -> c_int;
