@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirEntryExt;
+use std::os::unix::fs::{DirEntryExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
@@ -92,6 +92,11 @@ impl Host {
 
     pub fn is_kernel(&self) -> bool {
         self.kernel
+    }
+
+    pub(crate) fn is_device(&self, path: &str) -> bool {
+        let Place::Disk(file) = self.place(path) else { return false };
+        file.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device())
     }
 
     pub(crate) fn is_simulated(&self) -> bool {

@@ -88,6 +88,9 @@ impl Follower {
 
     /// A tree has the records in a plain file.
     fn scan(&mut self, reader: &mut Reader, relevant: &mut Vec<u8>) -> Reading<()> {
+        if reader.host().is_device(PATH) {
+            return Reading::absent("the running kernel's log does not describe a copy of sysfs");
+        }
         denied(reader.unrecorded_file(PATH, FILE_LIMIT)).map(|bytes| {
             let uptime = crate::inventory::uptime(reader);
             for record in bytes.split(|byte| *byte == b'\n') {

@@ -130,3 +130,13 @@ fn views_in_a_pipe_are_plain_text() {
         );
     }
 }
+
+#[test]
+fn a_copy_of_sysfs_is_not_paired_with_the_running_kernels_log() {
+    let site = Site::new();
+    let sysfs = site.path("root/sys");
+    let report = run(&["check", "--config=/dev/null", "--format=json", "--path.sysfs", text(&sysfs)]).json();
+    let unavailable = report["unavailable"].as_array().unwrap();
+    let log = unavailable.iter().find(|source| source["collector"] == "kernel_log").expect("it says so");
+    assert_eq!(log["failed"], false, "{log}");
+}
