@@ -106,7 +106,9 @@ impl Debouncer {
             }
             if let Some(finding) = &mut track.standing {
                 let skipped = skips.get(subject).copied().or(verdicts.blind.as_ref()).cloned();
-                let unseen = skipped.or_else(|| lost_device(finding, snapshot, memory));
+                let unseen = skipped
+                    .or_else(|| lost_device(finding, snapshot, memory))
+                    .or_else(|| crate::subnet::unswept(finding, snapshot, &memory.subnet));
                 if let Some(reason) = unseen.or_else(|| lost_file(finding, snapshot)) {
                     verdicts.findings.push(finding.with(UNCONFIRMED, reason).clone());
                     kept.insert(subject.clone());

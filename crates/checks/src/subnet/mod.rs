@@ -85,6 +85,16 @@ impl std::fmt::Display for Ends<'_> {
     }
 }
 
+/// Why a link or node cannot be looked at: other subnets were swept, but not its own.
+pub(crate) fn unswept(finding: &Finding, snapshot: &Snapshot, memory: &Memory) -> Option<String> {
+    let device = finding.device.as_ref().filter(|_| finding.check.starts_with("subnet_"))?;
+    let guid = finding.subject.split('/').next()?.parse().ok()?;
+    let swept = snapshot.subnet.latest.get()?.iter().any(|subnet| subnet.node(guid).is_some());
+    let by_device = snapshot.subnet.latest.get()?.iter().any(|subnet| subnet.device == *device);
+    (!swept && !by_device && memory.nodes.contains_key(&guid))
+        .then(|| format!("its subnet could not be swept from {device}"))
+}
+
 /// Adds the far end of the cable to the faults of this host's own ports.
 pub(crate) fn annotate(snapshot: &Snapshot, memory: &Memory, findings: &mut [Finding]) {
     let about_a_cable =

@@ -319,3 +319,13 @@ fn a_failed_sweep_is_unknown_and_none_is_skipped() {
     let report = watch.report(Reading::absent("turned off"));
     assert_eq!((report.findings.len(), report.skipped.len()), (0, 4));
 }
+
+#[test]
+fn a_fault_stands_while_only_another_subnet_can_be_swept() {
+    let mut watch = Watch::daemon();
+    let fault = [format!("link_degraded critical {LINK}")];
+    assert_eq!(watch.sweep(running_at(1, Speed::Hdr, |_| ())), fault);
+    let managers = vec![manager(99, ManagerState::Master)];
+    assert_eq!(watch.sweep(Topology { device: "mlx5_1".into(), managers, ..Topology::default() }), fault);
+    assert_eq!(watch.sweep(Topology { device: "mlx5_2".into(), ..subnet() }), [""; 0]);
+}
