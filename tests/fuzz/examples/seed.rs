@@ -1,0 +1,83 @@
+//! Fills `corpus/` from simulated hosts, and from any trees of real hosts that are given as arguments.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fabricwatch_fuzz::{SOUND, files};
+use fabricwatch_model::tree::{Node, Tree};
+
+#[path = "../../../crates/hostconf/tests/files/samples.rs"]
+#[expect(dead_code, reason = "shared with other tests")]
+mod samples;
+#[path = "../../../crates/hostconf/tests/files/tree.rs"]
+#[expect(dead_code, reason = "shared with other tests")]
+mod tree;
+
+fn main() {
+    let mut count = 0;
+    let mut seed = |target: &str, parts: &[&[u8]]| {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").join(target);
+        fs::create_dir_all(&folder).unwrap();
+        count += 1;
+        fs::write(folder.join(format!("seed-{count}")), parts.concat()).unwrap();
+    };
+
+    let demo = fabricwatch_simhost::demo(Duration::from_secs(200));
+    let roots: Vec<PathBuf> = std::env::args_os().skip(1).map(Into::into).collect();
+    for root in roots.iter().map(Some).chain([None]) {
+        let read = |path: &str| match root {
+            Some(root) => fs::read(root.join(&path[1..])).unwrap_or_default(),
+            None => files(&demo).find(|file| file.0 == path).unwrap_or_default().1.into(),
+        };
+        let tables = ["/proc/self/mountstats", "/proc/self/mountinfo", "/proc/fs/nfsfs/volumes"].map(read);
+        seed("mountstats", &[&tables.join(&0)]);
+        seed("kernel_log", &[&read("/dev/kmsg")]);
+        for (pick, (path, _)) in (0..).zip(samples::SAMPLES) {
+            seed("host_files", &[&[pick], &read(path)]);
+        }
+    }
+    for (pick, (_, text)) in (0..).zip(samples::SAMPLES) {
+        seed("host_files", &[&[pick], text.replace(tree::SECRET, "word").as_bytes()]);
+    }
+    for message in ["Health issue observed, x, severity(3) ERROR:", "Fatal error 1", "Cable error, x"] {
+        let record = |number, text| format!("3,{number},900000000,-;mlx5_core 0000:0c:00.0: {text}\n");
+        seed("kernel_log", &[(record(1, message) + &record(2, "health recovery succeeded")).as_bytes()]);
+    }
+    for (_, reply) in files(&demo).filter(|(path, _)| path.starts_with(fabricwatch_wire::REPLIES)) {
+        seed("replies", &[reply]);
+    }
+    for (pick, (_, contents)) in (0u16..).zip(files(&SOUND)) {
+        seed("poll", &[&pick.to_be_bytes(), b"F", contents]);
+        if contents.trim_ascii().iter().all(u8::is_ascii_digit) {
+            seed("poll", &[&pick.to_be_bytes(), b"F", u64::MAX.to_string().as_bytes()]);
+        }
+    }
+    seed("capture", &[&small_capture()]);
+    for nodes in [2, 5] {
+        seed("subnet", &[&(0..60).flat_map(|number| switch_reply(1 + number % nodes)).collect::<Vec<_>>()]);
+    }
+}
+
+/// Has each kind of entry, and a long name.
+fn small_capture() -> Vec<u8> {
+    let (mut tree, mut gzipped, mut tar) = (Tree::default(), Vec::new(), Vec::new());
+    tree.line(format!("/{}/ports/1/state", "d".repeat(100)), "4: ACTIVE");
+    tree.link("/sys/class/infiniband/a", format!("../../../{}", "d".repeat(100)));
+    tree.link("/etc", "/sys");
+    tree.insert("/proc/uptime", Node::Error(5));
+    fabricwatch_collect::capture::write(&tree, &mut gzipped).unwrap();
+    flate2::read::GzDecoder::new(&gzipped[..]).read_to_end(&mut tar).unwrap();
+    tar
+}
+
+/// Undamaged. As NodeInfo it is a switch with three ports, and as PortInfo an active port.
+fn switch_reply(guid: u8) -> [u8; 65] {
+    let mut reply = [0; 65];
+    reply[0] = 0xff;
+    for (offset, value) in [(2, 2), (3, 3), (17, guid), (19, guid), (31, 2), (32, 4), (35, 0x10), (36, 1)] {
+        reply[1 + offset] = value;
+    }
+    reply
+}

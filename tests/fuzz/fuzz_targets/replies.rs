@@ -1,0 +1,15 @@
+//! The input is the kernel's reply to every netlink, ethtool and verbs request.
+
+#![no_main]
+
+use fabricwatch_wire::{Ask, Request, dcb, ethtool, link, netlink, rdma, statistics, transceiver, verbs};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let host: &mut dyn Ask = &mut |_: &Request| Ok(input.to_vec());
+    drop((netlink::is_last(input), rdma::devices(input), ethtool::family(input), verbs(host, "x")));
+    drop((rdma::counters(host, "x", 1), rdma::resources(host, "x")));
+    drop((rdma::queue_pairs(host, "x"), rdma::listeners(host, "x")));
+    drop((link::link(host, "x"), dcb::dcb(host, "x"), statistics::statistics(host, "x")));
+    drop((ethtool::link_modes(host, "x"), ethtool::pause(host, "x"), ethtool::fec(host, "x")));
+    drop(transceiver::transceiver(host, "x"));
+});

@@ -1,0 +1,65 @@
+//! What the targets and their seeds share.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use fabricwatch_checks::{Engine, Memory, Mode, Policy};
+use fabricwatch_collect::{Collector, Host, Options};
+use fabricwatch_model::Snapshot;
+use fabricwatch_model::tree::{Node, Tree};
+use fabricwatch_simhost::{Adapter, Mount, Nfsd};
+use fabricwatch_ui::Style;
+
+const INTERVAL: Duration = Duration::from_secs(30);
+
+/// What a poll reads of a small host that has something for every collector.
+pub static SOUND: LazyLock<Tree> = LazyLock::new(|| {
+    let mut host = fabricwatch_simhost::Host::new([Adapter::infiniband(0), Adapter::roce(1)]);
+    host.mounts = vec![Mount::rdma("/data"), Mount::fallback("/home")];
+    host.nfsd = Some(Nfsd::rdma());
+    let host = Arc::new(Host::tree(host.tree()).recording());
+    Collector::new(host.clone(), Options::default()).poll(Duration::ZERO, 0);
+    host.recorded()
+});
+
+pub fn files(tree: &Tree) -> impl Iterator<Item = (&str, &[u8])> {
+    tree.iter().filter_map(|(path, node)| match node {
+        Node::File(bytes) => Some((path, &bytes[..])),
+        _ => None,
+    })
+}
+
+/// Polls a host that is each of `trees` in turn, and judges it.
+pub fn watch(trees: impl IntoIterator<Item = Tree>) {
+    let host = Arc::new(Host::tree(Tree::default()));
+    let mut collector = Collector::new(host.clone(), Options::default());
+    judge(trees.into_iter().zip(0..).map(|(tree, number)| {
+        host.replace(tree);
+        let now = INTERVAL * number;
+        collector.poll(now, 1_800_000_000 + now.as_secs())
+    }));
+}
+
+/// Runs every check and every output. Prometheus must be able to take the metrics.
+pub fn judge(snapshots: impl IntoIterator<Item = Snapshot>) {
+    let mode = Mode::Daemon { interval: INTERVAL, live: false };
+    let mut engine = Engine::new(Policy::default(), Memory::default(), mode);
+    let mut before = None;
+    for snapshot in snapshots {
+        let report = engine.judge(&snapshot);
+        let scrape = fabricwatch_export::encode(&snapshot, &report, &Default::default(), true);
+        let mut seen = HashSet::new();
+        for line in str::from_utf8(&scrape).unwrap().split_terminator('\n').filter(|l| !l.starts_with('#')) {
+            let (series, value) = line.rsplit_once(' ').expect(line);
+            assert!(value.parse::<f64>().is_ok(), "{line}");
+            assert!(seen.insert(series), "twice: {series}");
+        }
+        let style = Style { color: false, width: 100 };
+        let text = fabricwatch_ui::check(&report, style, true)
+            + &fabricwatch_ui::watch(before.as_ref(), &snapshot, &report, style);
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
+        fabricwatch_ui::page(before.as_ref(), &snapshot, &report, INTERVAL);
+        before = Some(snapshot);
+    }
+}
