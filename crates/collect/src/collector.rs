@@ -15,12 +15,9 @@ use fabricwatch_model::{Reading, Sample, Snapshot};
 
 use crate::interface::InterfaceReader;
 use crate::inventory::{self, DeviceFilter};
-use crate::poll::{Poll, Pool, Source, Sources};
+use crate::poll::{Cadence, Depth, Poll, Pool, Source, Sources};
 use crate::{Host, Reader, kernel_log, nfs, pcie, rdma, roce, triggers};
 
-/// What seldom changes is read on every twelfth poll, and at least once a minute.
-const SLOW_POLLS: u32 = 12;
-const SLOW_PERIOD: Duration = Duration::from_secs(60);
 const LEAST_EXPIRY: Duration = Duration::from_secs(5);
 
 /// Asks the daemon for a poll now.
@@ -46,7 +43,7 @@ pub struct Collector {
     host: Arc<Host>,
     options: Options,
     pool: Pool,
-    next_slow: Duration,
+    cadence: Cadence,
     in_doubt: bool,
     mounts: Vec<(String, Option<Transport>)>,
     wake: Option<Waker>,
@@ -54,10 +51,13 @@ pub struct Collector {
     sources: AllSources,
 }
 
+type Sites = Vec<Arc<rdma::Site>>;
+
 #[derive(Default)]
 struct AllSources {
     host: Source<HostIdentity, (HostIdentity, Option<Duration>)>,
-    devices: Source<inventory::Devices, Vec<Arc<rdma::Site>>>,
+    devices: Source<inventory::Devices, Sites>,
+    listed: Sample<Sites>,
     bare: Source<rdma::BareFunctions, Vec<(BareFunction, String)>>,
     ipoib: Source<inventory::IpoibInterfaces, Vec<String>>,
     adapters: Sources<rdma::AdapterReader, Adapter>,
@@ -74,27 +74,17 @@ struct AllSources {
 
 impl Collector {
     pub fn new(host: Arc<Host>, options: Options) -> Self {
-        let (pool, watched_links, sources, in_doubt, mounts) = Default::default();
-        Self {
-            host,
-            options,
-            pool,
-            next_slow: Duration::ZERO,
-            in_doubt,
-            mounts,
-            wake: None,
-            watched_links,
-            sources,
-        }
+        let (pool, cadence, watched_links, sources, in_doubt, mounts) = Default::default();
+        Self { host, options, pool, cadence, in_doubt, mounts, wake: None, watched_links, sources }
     }
 
     /// The next poll reads everything afresh.
     pub fn configure(&mut self, options: Options) {
-        (self.options, self.next_slow) = (options, Duration::ZERO);
+        (self.options, self.cadence) = (options, Cadence::default());
     }
 
-    /// The host's configuration files are read on slow polls and when the mounts change. While a verdict may rest
-    /// on an old copy of them, set this, and they are read on every poll.
+    /// Set this while a verdict may rest on an old reading. Every poll then reads all that checks judge, and the
+    /// host's configuration files, which otherwise wait for a slow poll or a change of mounts.
     pub fn set_in_doubt(&mut self, in_doubt: bool) {
         self.in_doubt = in_doubt;
     }
@@ -112,18 +102,19 @@ impl Collector {
     pub fn poll(&mut self, now: Duration, time: u64) -> Snapshot {
         self.host.advance(now);
         let Options { interval, deadline, .. } = self.options;
-        let slow = now >= self.next_slow || !self.host.caches();
-        if slow {
-            // Half a period early, so that jitter does not move it to the poll after.
-            self.next_slow = (now + (interval * SLOW_POLLS).min(SLOW_PERIOD)).saturating_sub(interval / 2);
-        }
+        let least = match (self.host.caches(), self.in_doubt) {
+            (false, _) => Depth::Slow,
+            (true, true) => Depth::Watchful,
+            (true, false) => Depth::Quick,
+        };
+        let depth = self.cadence.next(now, interval, least);
         let (host, pool, expiry) = (&self.host, &self.pool, (interval * 3).max(LEAST_EXPIRY));
         let mut poll = Poll {
             host,
             pool,
             now,
             began: Instant::now(),
-            slow,
+            depth,
             files: false,
             deadline,
             expiry,
@@ -134,15 +125,23 @@ impl Collector {
         let sources = &mut self.sources;
         sources.start_host_wide(&poll);
         poll.wait();
+        let listed = sources.list_devices(&mut poll);
         snapshot.nfs = sources.nfs.sample(&mut poll, "nfs", "");
         let mounts =
             snapshot.mounts().iter().map(|mount| (mount.mountpoint.clone(), mount.transport)).collect();
         let remounted = std::mem::replace(&mut self.mounts, mounts) != self.mounts;
-        poll.files = slow || remounted || self.in_doubt;
+        poll.files = poll.slow() || remounted || self.in_doubt;
         if poll.files {
             sources.start_files(&poll);
         }
-        sources.read_devices(&mut poll, &self.options.watched, &mut snapshot);
+        if poll.files || poll.watchful() {
+            sources.nfs_module.start(&poll, |module, reader| module.read(reader));
+        }
+        // The known interfaces share the devices' round, which saves waking a thread.
+        for (name, source) in sources.interfaces.known() {
+            start_interface(source, &poll, name);
+        }
+        sources.read_devices(&mut poll, &listed, &self.options.watched, &mut snapshot);
         sources.read_interfaces(&mut poll, &mut snapshot);
         sources.sample_host_wide(&mut poll, &mut snapshot);
         sources.roce.poll(&mut poll, &self.options.roce, self.wake.as_ref(), &mut snapshot);
@@ -157,13 +156,36 @@ impl Collector {
 impl AllSources {
     fn start_host_wide(&mut self, poll: &Poll) {
         self.devices.start(poll, |devices, reader| devices.read(reader));
-        self.bare.start(poll, |bare, reader| bare.read(reader));
-        self.ipoib.start(poll, |ipoib, reader| ipoib.read(reader));
+        if poll.watchful() {
+            self.start_searches(poll);
+        }
         self.host.start(poll, inventory::host);
         self.nfs.start(poll, |client, reader| client.read(reader));
-        self.nfsd.start(poll, |(), reader| nfs::server(reader));
-        self.nfs_module.start(poll, |module, reader| module.read(reader));
-        self.kernel_log.start(poll, |log, reader| log.read(reader));
+        // What the host lacks is looked for again on watchful polls.
+        if poll.watchful() || self.nfsd.has_sample() {
+            self.nfsd.start(poll, |(), reader| nfs::server(reader));
+        }
+        if poll.watchful() || self.kernel_log.has_sample() {
+            self.kernel_log.start(poll, |log, reader| log.read(reader));
+        }
+    }
+
+    /// A device that comes or goes makes the poll watchful.
+    fn list_devices(&mut self, poll: &mut Poll) -> Sample<Sites> {
+        let listed = self.devices.sample(poll, "inventory", "");
+        let before = std::mem::replace(&mut self.listed, listed.clone());
+        if !poll.watchful() && before.get() != listed.get() {
+            poll.depth = Depth::Watchful;
+            self.start_searches(poll);
+            poll.wait();
+        }
+        listed
+    }
+
+    /// A host full of containers has thousands of interfaces to go through.
+    fn start_searches(&mut self, poll: &Poll) {
+        self.bare.start(poll, |bare, reader| bare.read(reader));
+        self.ipoib.start(poll, |ipoib, reader| ipoib.read(reader));
     }
 
     fn start_files(&mut self, poll: &Poll) {
@@ -182,9 +204,14 @@ impl AllSources {
         snapshot.declared_nfs = self.declared_nfs.sample(poll, "nfs_files", "");
     }
 
-    fn read_devices(&mut self, poll: &mut Poll, watched: &DeviceFilter, snapshot: &mut Snapshot) {
-        let (listed, bare) =
-            (self.devices.sample(poll, "inventory", ""), self.bare.sample(poll, "pci_bus", ""));
+    fn read_devices(
+        &mut self,
+        poll: &mut Poll,
+        listed: &Sample<Sites>,
+        watched: &DeviceFilter,
+        snapshot: &mut Snapshot,
+    ) {
+        let bare = self.bare.sample(poll, "pci_bus", "");
         snapshot.listing = listed.read().map(|_| ());
         let (sites, excluded): (Vec<_>, Vec<_>) =
             listed.get().into_iter().flatten().partition(|site| watched(&site.name));
@@ -202,8 +229,11 @@ impl AllSources {
         let mut paths: BTreeMap<_, _> =
             used.chain(idle.map(|(function, dir)| (&function.address, dir))).collect();
         for (address, dir) in &paths {
-            let dir = (*dir).clone();
-            self.pcie.get(address).start(poll, move |path, reader| path.read(reader, dir));
+            let source = self.pcie.get(address);
+            if poll.watchful() || !source.has_sample() {
+                let dir = (*dir).clone();
+                source.start(poll, move |path, reader| path.read(reader, dir));
+            }
         }
         for &site in &sites {
             let owned = site.clone();
@@ -239,10 +269,9 @@ impl AllSources {
         // A bond names its members, which take a further round.
         while !names.is_empty() {
             for name in &names {
-                let owned = name.clone();
-                self.interfaces
-                    .get(name)
-                    .start(poll, move |interface, reader| interface.read(reader, &owned));
+                if !self.interfaces.knows(name) {
+                    start_interface(self.interfaces.get(name), poll, name);
+                }
             }
             poll.wait();
             for name in std::mem::take(&mut names) {
@@ -255,6 +284,11 @@ impl AllSources {
         self.interfaces.prune();
         attach_ipoib(snapshot);
     }
+}
+
+fn start_interface(source: &mut Source<InterfaceReader, Interface>, poll: &Poll, name: &str) {
+    let name = name.to_owned();
+    source.start(poll, move |interface, reader| interface.read(reader, &name));
 }
 
 /// Finds each IPoIB interface's port, by its GUID or else by its PCI function and port number.

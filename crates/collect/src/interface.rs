@@ -34,13 +34,11 @@ impl InterfaceReader {
             self.last = Interface { index, ..fixed(reader, dir) };
         }
         let interface = &mut self.last;
-        interface.up = reader.hex::<u32>(dir, "flags").map(|flags| flags & IFF_UP != 0);
         let carrier = reader.parse_unless(DOWN, dir, "carrier", |text| Some(text.parse::<u8>().ok()? != 0));
         let losses = reader.number(dir, "carrier_down_count");
+        let relinked = (&carrier, &losses) != (&interface.carrier, &interface.carrier_losses);
         // Asking for the speed takes the kernel's network lock and, on most adapters, a firmware command.
-        if interface.ipoib.is_none()
-            && (reader.slow() || (&carrier, &losses) != (&interface.carrier, &interface.carrier_losses))
-        {
+        if interface.ipoib.is_none() && (reader.slow() || relinked) {
             interface.speed =
                 reader.parse_unless(DOWN, dir, "speed", |text| text.parse::<i64>().ok()).and_then(|speed| {
                     let known = u32::try_from(speed).ok().filter(|speed| (1..u32::MAX).contains(speed));
@@ -50,7 +48,6 @@ impl InterfaceReader {
                 });
         }
         (interface.carrier, interface.carrier_losses) = (carrier, losses);
-        interface.mtu = reader.number(dir, "mtu");
         let mut statistic = |name| reader.number(dir, name).ok();
         interface.traffic = Traffic {
             transmit_bytes: statistic("statistics/tx_bytes"),
@@ -58,17 +55,23 @@ impl InterfaceReader {
             transmit_packets: statistic("statistics/tx_packets"),
             receive_packets: statistic("statistics/rx_packets"),
         };
-        if let Some(members) = &mut interface.members {
-            let names = reader.text(dir, "bonding/slaves").ok().unwrap_or_default();
-            *members =
-                names.split_whitespace().filter(|name| !name.contains('/')).map(str::to_owned).collect();
-        } else if let Some(ipoib) = &mut interface.ipoib {
-            let parse = |text: &str| {
-                [IpoibMode::Datagram, IpoibMode::Connected].into_iter().find(|m| m.as_str() == text)
-            };
-            ipoib.mode = reader.parse(dir, "mode", parse).absent_means("the interface has no mode file");
+        if relinked || reader.watchful() {
+            read_settings(reader, dir, interface);
         }
         Reading::Present(interface.clone())
+    }
+}
+
+fn read_settings(reader: &mut Reader, dir: &str, interface: &mut Interface) {
+    interface.up = reader.hex::<u32>(dir, "flags").map(|flags| flags & IFF_UP != 0);
+    interface.mtu = reader.number(dir, "mtu");
+    if let Some(members) = &mut interface.members {
+        let names = reader.text(dir, "bonding/slaves").ok().unwrap_or_default();
+        *members = names.split_whitespace().filter(|name| !name.contains('/')).map(str::to_owned).collect();
+    } else if let Some(ipoib) = &mut interface.ipoib {
+        let parse =
+            |text: &str| [IpoibMode::Datagram, IpoibMode::Connected].into_iter().find(|m| m.as_str() == text);
+        ipoib.mode = reader.parse(dir, "mode", parse).absent_means("the interface has no mode file");
     }
 }
 

@@ -17,6 +17,7 @@ use rustix::io::Errno;
 
 use super::resolve::Resolver;
 use super::{Host, too_large};
+use crate::poll::Depth;
 
 /// A sysfs attribute is at most a page.
 const ATTRIBUTE_LIMIT: usize = 4096;
@@ -33,7 +34,7 @@ pub struct Reader {
     open: HashMap<String, Kept>,
     path: String,
     buffer: Vec<u8>,
-    slow: bool,
+    depth: Depth,
     /// Slow polls since everything was read.
     slow_polls: u32,
     now: Duration,
@@ -66,13 +67,13 @@ pub(crate) fn reading<T>(result: io::Result<T>, path: impl std::fmt::Display) ->
 
 impl Reader {
     pub fn new(host: Arc<Host>) -> Self {
-        let (resolver, open, path, buffer) = Default::default();
-        Self { host, resolver, open, path, buffer, slow: true, slow_polls: 0, now: Duration::ZERO, reads: 0 }
+        let (resolver, open, path, buffer, now) = Default::default();
+        Self { host, resolver, open, path, buffer, depth: Depth::Slow, slow_polls: 0, now, reads: 0 }
     }
 
-    pub(crate) fn begin(&mut self, now: Duration, slow: bool) {
-        (self.now, self.slow) = (now, slow);
-        if slow {
+    pub(crate) fn begin(&mut self, now: Duration, depth: Depth) {
+        (self.now, self.depth) = (now, depth);
+        if self.slow() {
             self.slow_polls = self.slow_polls % THOROUGH_POLLS + 1;
             if self.thorough() {
                 self.resolver.forget()
@@ -89,12 +90,12 @@ impl Reader {
     /// Makes this poll read everything, as for a device that is new.
     pub(crate) fn start_afresh(&mut self) {
         self.slow_polls = 0;
-        self.begin(self.now, true);
+        self.begin(self.now, Depth::Slow);
     }
 
     /// Whether this poll also reads what should never change.
     pub fn thorough(&self) -> bool {
-        self.slow && (self.slow_polls <= 1 || !self.host.caches)
+        self.slow() && (self.slow_polls <= 1 || !self.host.caches)
     }
 
     pub fn host(&self) -> &Arc<Host> {
@@ -103,7 +104,12 @@ impl Reader {
 
     /// Whether this poll also reads what seldom changes.
     pub fn slow(&self) -> bool {
-        self.slow
+        self.depth == Depth::Slow
+    }
+
+    /// Whether this poll also reads what checks judge but is at rest.
+    pub fn watchful(&self) -> bool {
+        self.depth >= Depth::Watchful
     }
 
     /// When this read began, on the snapshot's clock.
@@ -244,8 +250,8 @@ impl Reader {
     fn read_first(&mut self, path: &str, buffer: &mut Vec<u8>) -> io::Result<()> {
         let file = self.load(path, ATTRIBUTE_LIMIT, buffer)?;
         self.record(path, || buffer.clone());
-        // Only what is read on every poll stays open. Outside sysfs a descriptor would keep a mount busy.
-        let wanted = !self.slow && path.starts_with("/sys/");
+        // Only what is read between slow polls stays open. Outside sysfs a descriptor would keep a mount busy.
+        let wanted = !self.slow() && path.starts_with("/sys/");
         let take_one = || self.host.spare_descriptors.fetch_update(Relaxed, Relaxed, |n| n.checked_sub(1));
         if let Some(file) = file.filter(|_| wanted && take_one().is_ok()) {
             self.open.insert(path.to_owned(), Kept { file, used: true, host: self.host.clone() });

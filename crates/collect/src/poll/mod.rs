@@ -1,6 +1,7 @@
 //! Runs reads off the polling thread. A read can block for a minute and cannot be cancelled, so each source
 //! has at most one in flight, a poll waits only until its deadline, and old data expires.
 
+mod cadence;
 mod pool;
 mod source;
 
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use fabricwatch_model::snapshot::CollectorHealth;
 
+pub use cadence::{Cadence, Depth};
 pub use pool::Pool;
 pub use source::{Source, Sources};
 
@@ -21,8 +23,7 @@ pub struct Poll<'a> {
     /// The snapshot's clock stood at `now` at `began`.
     pub now: Duration,
     pub began: Instant,
-    /// Whether what seldom changes is read too.
-    pub slow: bool,
+    pub depth: Depth,
     /// Whether the host's configuration files are read.
     pub files: bool,
     pub deadline: Duration,
@@ -32,6 +33,14 @@ pub struct Poll<'a> {
 }
 
 impl Poll<'_> {
+    pub fn watchful(&self) -> bool {
+        self.depth >= Depth::Watchful
+    }
+
+    pub fn slow(&self) -> bool {
+        self.depth == Depth::Slow
+    }
+
     /// Waits for the reads started since the last wait, or for the deadline.
     pub fn wait(&self) {
         self.pool.run(self.deadline);

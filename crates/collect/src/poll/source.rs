@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use fabricwatch_model::snapshot::CollectorHealth;
 use fabricwatch_model::{Reading, Sample, text};
 
-use super::Poll;
+use super::{Depth, Poll};
 use crate::Reader;
 
 /// `S` is what the reading code keeps between polls, and `T` what it delivers.
@@ -49,7 +49,7 @@ impl<S: Default + Send + 'static, T: Send + Sync + 'static> Source<S, T> {
         if self.is_busy() {
             return;
         }
-        let slow = poll.slow || self.idle.is_none();
+        let depth = if self.idle.is_some() { poll.depth } else { Depth::Slow };
         let mut kept =
             self.idle.take().unwrap_or_else(|| Box::new((S::default(), Reader::new(poll.host.clone()))));
         let (returned, now, began) = (self.returned.clone(), poll.now, poll.began);
@@ -58,7 +58,7 @@ impl<S: Default + Send + 'static, T: Send + Sync + 'static> Source<S, T> {
             let start = Instant::now();
             let at = now + (start - began);
             let (state, reader) = &mut *kept;
-            reader.begin(at, slow);
+            reader.begin(at, depth);
             let (reading, kept) = match catch_unwind(AssertUnwindSafe(|| read(state, reader))) {
                 Ok(reading) => (reading.map(Arc::new), Some(kept)),
                 Err(_) => {
@@ -68,6 +68,11 @@ impl<S: Default + Send + 'static, T: Send + Sync + 'static> Source<S, T> {
             let sample = Sample { at, reading };
             *returned.lock().unwrap() = Some(Returned { kept, sample, duration: start.elapsed() });
         }));
+    }
+
+    /// Whether the last read delivered a value.
+    pub fn has_sample(&self) -> bool {
+        self.last.as_ref().is_some_and(|last| last.get().is_some())
     }
 
     fn is_busy(&mut self) -> bool {
@@ -119,6 +124,15 @@ impl<S: Default + Send + 'static, T: Send + Sync + 'static> Sources<S, T> {
         source
     }
 
+    pub fn knows(&self, target: &str) -> bool {
+        self.0.contains_key(target)
+    }
+
+    /// Unlike [`Self::get`], this does not keep them from being pruned.
+    pub fn known(&mut self) -> impl Iterator<Item = (&str, &mut Source<S, T>)> {
+        self.0.iter_mut().map(|(target, (source, _))| (target.as_str(), source))
+    }
+
     /// Drops the sources that were not asked for since the last call. A stuck one stays, so that a device
     /// that comes and goes cannot pile up threads.
     pub fn prune(&mut self) {
@@ -142,7 +156,7 @@ mod tests {
             pool,
             now,
             began: Instant::now(),
-            slow: false,
+            depth: Depth::Quick,
             files: false,
             deadline,
             expiry: Duration::from_secs(100),

@@ -51,7 +51,7 @@ impl AdapterReader {
             let numbers = numbers.iter().filter_map(|name| name.parse().ok());
             self.ports = numbers.map(|number| (number, known.remove(&number).unwrap_or_default())).collect();
         }
-        let due = if reader.slow() { Due::All } else { Due::Lively };
+        let due = Due::in_poll(reader);
         let hw = self.hw.read(reader, &format!("{}/hw_counters", site.dir), None, due);
 
         // In switchdev mode mlx5 adds a port for each e-switch vport, and moves its counters to the device.

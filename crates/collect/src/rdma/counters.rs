@@ -20,12 +20,25 @@ const LONGEST_PAUSE: u32 = 1024;
 const LIVELY_POLLS: u32 = 120;
 
 /// Which counters a poll reads. The others keep their last value.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Due {
+    #[default]
     All,
-    /// Traffic, what a check needs, and whatever else has moved lately.
+    /// The lively ones, and those that a check needs.
+    Judged,
+    /// Traffic, link losses, and whatever else has moved lately.
     Lively,
     Traffic,
+}
+
+impl Due {
+    pub fn in_poll(reader: &Reader) -> Self {
+        match (reader.slow(), reader.watchful()) {
+            (true, _) => Self::All,
+            (false, true) => Self::Judged,
+            (false, false) => Self::Lively,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -38,8 +51,8 @@ pub struct CounterDir {
 struct Counter {
     name: Arc<str>,
     value: Reading<u64>,
-    traffic: bool,
-    judged: bool,
+    /// The briefest poll that reads it while it rests.
+    resting: Due,
     lively_for: u32,
     failures: u32,
     pause: u32,
@@ -101,12 +114,18 @@ impl CounterDir {
 
 impl Counter {
     fn new(name: &str) -> Self {
-        let judged = Role::of(name).is_some() || name == REFRESHES_ALL;
-        Self { name: name.into(), traffic: is_traffic(name), judged, ..Self::default() }
+        let resting = match Role::of(name) {
+            _ if is_traffic(name) => Due::Traffic,
+            Some(Role::LinkLosses) => Due::Lively,
+            Some(_) => Due::Judged,
+            None if name == REFRESHES_ALL => Due::Lively,
+            None => Due::All,
+        };
+        Self { name: name.into(), resting, ..Self::default() }
     }
 
     fn is_due(&self, due: Due) -> bool {
-        due == Due::All || self.traffic || due == Due::Lively && (self.judged || self.lively_for > 0)
+        due <= self.resting || due <= Due::Lively && self.lively_for > 0
     }
 
     fn read(&mut self, reader: &mut Reader, dir: &str, refused: Option<&'static str>) {

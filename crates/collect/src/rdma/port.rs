@@ -79,7 +79,7 @@ impl PortReader {
         } else if derived {
             Due::Traffic
         } else {
-            Due::Lively
+            Due::in_poll(reader)
         };
         port.pma = self.pma.read(reader, &format!("{dir}/counters"), refused, due);
         let narrow = !port.pma.get().is_some_and(fabricwatch_model::counters::has_wide_traffic);

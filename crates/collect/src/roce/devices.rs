@@ -119,7 +119,7 @@ impl Devices {
                 other => other == Events::Always,
             };
             sources.events = match wake.filter(|_| wanted && options.verbs && own) {
-                Some(wake) => watched.events.keep_open(device, wake, poll.slow),
+                Some(wake) => watched.events.keep_open(device, wake, poll.slow()),
                 None => {
                     watched.events = Watch::default();
                     Reading::absent("the device is not kept open")

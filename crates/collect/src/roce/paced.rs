@@ -53,9 +53,9 @@ impl<T: Send + Sync + 'static, S: Default + Send + 'static> Paced<T, S> {
         let since = self.started.map_or(Duration::ZERO, |(at, _)| poll.now.saturating_sub(at));
         let due = match pace {
             Pace::Always => true,
-            Pace::Costly if poll.host.is_kernel() => poll.slow && since >= COSTLY_PERIOD,
+            Pace::Costly if poll.host.is_kernel() => poll.slow() && since >= COSTLY_PERIOD,
             Pace::OnChange if poll.host.is_kernel() => false,
-            _ => poll.slow,
+            _ => poll.slow(),
         };
         if due || self.started.is_none_or(|(_, before)| before != state) {
             (self.started, self.stood) = (Some((poll.now, state)), since);

@@ -95,6 +95,7 @@ impl Poller {
             match orders.recv_timeout(watchdog.map_or(wait, |period| wait.min(period))) {
                 Ok(Order::Poll) => {
                     self.woken.store(false, Relaxed);
+                    self.collector.set_in_doubt(true);
                     self.schedule.ask_for_extra();
                 }
                 Ok(Order::Reload(config)) => self.reload(config),
