@@ -1,18 +1,20 @@
 //! A snapshot and its report as Prometheus text. Every metric is one row of a table in `metrics/`.
 
 mod metrics;
+mod scrape;
 mod table;
 mod value;
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use fabricwatch_model::{Report, Snapshot, Status};
 
 pub use metrics::node_exporter::{Directory, NODE_EXPORTER_COUNTERS};
 use table::Writer;
 pub use table::{Kind, Row, Section};
 
-/// The `Content-Type` of what [`encode`] returns.
+/// The `Content-Type` of a scrape.
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 #[derive(Clone, Debug, Default)]
@@ -37,14 +39,26 @@ pub struct ProcessStats {
     pub start_time: u64,
 }
 
-/// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
-pub fn encode(snapshot: &Snapshot, report: &Report, daemon: &DaemonStats, node_exporter: bool) -> Vec<u8> {
-    let mut out = Writer::default();
-    metrics::write(&mut out, snapshot, report, daemon);
-    if node_exporter {
-        metrics::node_exporter::write(&mut out, snapshot);
+/// Keep it between polls: a scrape is cheaper to make from the last one.
+#[derive(Default)]
+pub struct Encoder(Writer);
+
+impl Encoder {
+    /// One scrape. `node_exporter` adds that program's `node_infiniband_*` series.
+    pub fn encode(
+        &mut self,
+        snapshot: &Snapshot,
+        report: &Report,
+        daemon: &DaemonStats,
+        node_exporter: bool,
+    ) -> Bytes {
+        self.0.scrape.begin();
+        metrics::write(&mut self.0, snapshot, report, daemon);
+        if node_exporter {
+            metrics::node_exporter::write(&mut self.0, snapshot);
+        }
+        self.0.scrape.finish()
     }
-    out.into_text()
 }
 
 /// Every table of our own metrics, with its rows.

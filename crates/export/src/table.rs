@@ -2,11 +2,8 @@
 //! The same rows write a scrape and describe themselves for the manual.
 
 use std::collections::HashSet;
-use std::hash::Hash;
 
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
-use prometheus::{Encoder, TextEncoder};
-
+use crate::scrape::Scrape;
 use crate::value::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,19 +32,13 @@ pub struct Row {
 
 #[derive(Default)]
 pub struct Writer {
-    text: Vec<u8>,
-    /// The last row. The next one mostly has the same labels, and so reuses their strings.
-    family: MetricFamily,
+    pub scrape: Scrape,
     sections: Option<Vec<Section>>,
 }
 
 impl Writer {
     pub fn describing() -> Self {
         Self { sections: Some(Vec::new()), ..Self::default() }
-    }
-
-    pub fn into_text(self) -> Vec<u8> {
-        self.text
     }
 
     pub fn into_sections(self) -> Vec<Section> {
@@ -57,7 +48,7 @@ impl Writer {
     /// Starts a table. Of subjects whose `values` for `labels` are the same, only the first is kept.
     ///
     /// Start it and add its rows even when there are no subjects: the manual is made from an empty host.
-    pub fn table<S, const N: usize, L: AsRef<str> + Eq + Hash>(
+    pub fn table<S, const N: usize, L: AsRef<str>>(
         &mut self,
         title: &'static str,
         labels: [&'static str; N],
@@ -68,9 +59,8 @@ impl Writer {
             sections.push(Section { title, labels: labels.to_vec(), rows: Vec::new() });
         }
         let mut subjects: Vec<_> = subjects.into_iter().map(|subject| (values(&subject), subject)).collect();
-        let mut seen = HashSet::with_capacity(subjects.len());
-        let mut first =
-            subjects.iter().map(|(values, _)| seen.insert(values)).collect::<Vec<_>>().into_iter();
+        let keys: Vec<_> = subjects.iter().map(|(values, _)| values.each_ref().map(L::as_ref)).collect();
+        let mut first = firsts(&mut keys.iter().map(|key| &key[..])).into_iter();
         subjects.retain(|_| first.next() == Some(true));
         Table { writer: self, labels, subjects }
     }
@@ -79,6 +69,23 @@ impl Writer {
     pub fn single<S>(&mut self, title: &'static str, subject: Option<S>) -> Table<'_, S, 0> {
         self.table(title, [], subject, |_| [])
     }
+
+    /// The hundreds of rows share this code.
+    #[inline(never)]
+    fn end_row(&mut self, name: &'static str, help: &'static str, [common, further]: [&[&'static str]; 2]) {
+        let kind = if name.ends_with("_total") { Kind::Counter } else { Kind::Gauge };
+        if let Some(section) = self.sections.as_mut().and_then(|sections| sections.last_mut()) {
+            section.rows.push(Row { name, kind, labels: further.to_vec(), help });
+        }
+        self.scrape.end_row(name, &|| Row { name, kind, labels: [common, further].concat(), help });
+    }
+}
+
+/// Whether each key is the first of its kind.
+#[inline(never)]
+fn firsts<'a>(keys: &mut dyn ExactSizeIterator<Item = &'a [&'a str]>) -> Vec<bool> {
+    let mut seen = HashSet::with_capacity(keys.len());
+    keys.map(|key| seen.insert(key)).collect()
 }
 
 pub struct Table<'w, S, const N: usize, L = String> {
@@ -116,75 +123,24 @@ impl<S, const N: usize, L: AsRef<str>> Table<'_, S, N, L> {
         help: &'static str,
         samples: impl Fn(&S, &mut Samples<'_, M>),
     ) {
-        let Writer { text, family, sections } = &mut *self.writer;
-        let kind = if name.ends_with("_total") { Kind::Counter } else { Kind::Gauge };
-        if let Some(section) = sections.as_mut().and_then(|sections| sections.last_mut()) {
-            section.rows.push(Row { name, kind, labels: labels.to_vec(), help });
-        }
-
-        let (metrics, mut used) = (family.mut_metric(), 0);
         for (values, subject) in &self.subjects {
             let values = &values.each_ref().map(L::as_ref);
-            let mut out =
-                Samples { metrics, used, kind, common: &self.labels, subject: values, further: labels };
-            samples(subject, &mut out);
-            used = out.used;
+            samples(subject, &mut Samples { scrape: &mut self.writer.scrape, subject: values });
         }
-        if used == 0 {
-            return;
-        }
-
-        let mut spare = metrics.split_off(used);
-        family.set_name(name.to_owned());
-        family.set_help(help.to_owned());
-        family.set_field_type(if kind == Kind::Counter { MetricType::COUNTER } else { MetricType::GAUGE });
-        let families = std::slice::from_ref(family);
-        TextEncoder.encode(families, text).expect("a named family with samples encodes into memory");
-        family.mut_metric().append(&mut spare);
+        self.writer.end_row(name, help, [&self.labels, &labels]);
     }
 }
 
 /// Takes the samples of one row.
 pub struct Samples<'a, const M: usize> {
-    metrics: &'a mut Vec<Metric>,
-    used: usize,
-    kind: Kind,
-    common: &'a [&'static str],
+    scrape: &'a mut Scrape,
     subject: &'a [&'a str],
-    further: [&'static str; M],
 }
 
 impl<const M: usize> Samples<'_, M> {
     pub fn add(&mut self, labels: [&str; M], value: impl Value) {
-        let Some(value) = value.sample() else { return };
-        if self.used == self.metrics.len() {
-            self.metrics.push(Metric::default());
-        }
-        let metric = &mut self.metrics[self.used];
-        self.used += 1;
-
-        let mut pairs = metric.take_label();
-        pairs.resize_with(self.common.len() + M, LabelPair::default);
-        let names = self.common.iter().chain(&self.further);
-        let values = self.subject.iter().copied().chain(labels);
-        for (pair, (name, value)) in pairs.iter_mut().zip(names.zip(values)) {
-            if pair.name() != *name {
-                pair.set_name((*name).to_owned());
-            }
-            if pair.value() != value {
-                pair.set_value(value.to_owned());
-            }
-        }
-        metric.set_label(pairs);
-
-        if self.kind == Kind::Counter {
-            let mut counter = Counter::default();
-            counter.set_value(value);
-            metric.set_counter(counter);
-        } else {
-            let mut gauge = Gauge::default();
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
+        if let Some(value) = value.sample() {
+            self.scrape.add(self.subject, &labels, value);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::body::Bytes;
-use fabricwatch_export::DaemonStats;
+use fabricwatch_export::{DaemonStats, Encoder};
 use fabricwatch_model::{Report, Snapshot};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -53,13 +53,14 @@ impl Latest {
 
 pub struct Publisher {
     latest: Latest,
+    encoder: Encoder,
     /// Two snapshots at least [`RATE_SPAN`] apart, the older first.
     marks: [Option<Arc<Snapshot>>; 2],
 }
 
 impl Publisher {
     pub fn new(latest: Latest) -> Self {
-        Self { latest, marks: [None, None] }
+        Self { latest, encoder: Encoder::default(), marks: [None, None] }
     }
 
     pub fn last_report(&self) -> Option<Arc<Report>> {
@@ -67,7 +68,7 @@ impl Publisher {
     }
 
     pub fn publish(&mut self, snapshot: Snapshot, report: Arc<Report>, stats: &DaemonStats, setup: &Setup) {
-        let metrics = fabricwatch_export::encode(&snapshot, &report, stats, setup.flags.node_exporter);
+        let metrics = self.encoder.encode(&snapshot, &report, stats, setup.flags.node_exporter);
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
         let gzipped = encoder
             .write_all(&metrics)
@@ -79,7 +80,7 @@ impl Publisher {
         }
         let published = Arc::new(Published {
             before: self.marks[0].clone(),
-            metrics: metrics.into(),
+            metrics,
             gzipped: gzipped.into(),
             interval: stats.interval,
             config_id: setup.config_id(),

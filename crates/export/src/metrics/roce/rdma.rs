@@ -57,8 +57,8 @@ fn write_ports(out: &mut Writer, snapshot: &Snapshot) {
                 return;
             };
             for (role, signal) in signals {
-                let values = counters.values.iter().filter(|(name, _)| Role::of(name) == Some(role));
-                out.add([signal], values.map(|(_, value)| *value).reduce(u64::saturating_add));
+                let values = role.names().iter().filter_map(|name| counters.get(name));
+                out.add([signal], values.reduce(u64::saturating_add));
             }
         },
     );
