@@ -124,6 +124,10 @@ impl Collector {
 
         let sources = &mut self.sources;
         sources.start_host_wide(&poll);
+        // Each round wakes a thread, so a quick poll expects the last one's devices and has only one.
+        if !poll.watchful() {
+            sources.start_known(&poll, &self.options.watched);
+        }
         poll.wait();
         let listed = sources.list_devices(&mut poll);
         snapshot.nfs = sources.nfs.sample(&mut poll, "nfs", "");
@@ -137,9 +141,8 @@ impl Collector {
         if poll.files || poll.watchful() {
             sources.nfs_module.start(&poll, |module, reader| module.read(reader));
         }
-        // The known interfaces share the devices' round, which saves waking a thread.
-        for (name, source) in sources.interfaces.known() {
-            start_interface(source, &poll, name);
+        if poll.watchful() {
+            sources.start_known(&poll, &self.options.watched);
         }
         sources.read_devices(&mut poll, &listed, &self.options.watched, &mut snapshot);
         sources.read_interfaces(&mut poll, &mut snapshot);
@@ -188,6 +191,17 @@ impl AllSources {
         self.ipoib.start(poll, |ipoib, reader| ipoib.read(reader));
     }
 
+    /// The devices of the last listing, and the interfaces of the last poll.
+    fn start_known(&mut self, poll: &Poll, watched: &DeviceFilter) {
+        for site in self.listed.get().into_iter().flatten().filter(|site| watched(&site.name)) {
+            let owned = site.clone();
+            self.adapters.get(&site.name).start(poll, move |adapter, reader| adapter.read(reader, owned));
+        }
+        for (name, source) in self.interfaces.known() {
+            start_interface(source, poll, name);
+        }
+    }
+
     fn start_files(&mut self, poll: &Poll) {
         self.declared_network
             .start(poll, |(), reader| Reading::Present(fabricwatch_hostconf::network(reader)));
@@ -234,10 +248,6 @@ impl AllSources {
                 let dir = (*dir).clone();
                 source.start(poll, move |path, reader| path.read(reader, dir));
             }
-        }
-        for &site in &sites {
-            let owned = site.clone();
-            self.adapters.get(&site.name).start(poll, move |adapter, reader| adapter.read(reader, owned));
         }
         poll.wait();
         for site in sites {

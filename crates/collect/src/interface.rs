@@ -18,6 +18,8 @@ const DOWN: Option<&str> = Some("the interface is down");
 #[derive(Default)]
 pub struct InterfaceReader {
     last: Interface,
+    /// The link has been up ever since its identity was read. Joining or leaving a bond takes it down.
+    settled: bool,
 }
 
 impl InterfaceReader {
@@ -27,7 +29,8 @@ impl InterfaceReader {
         if index != self.last.index || index.is_none() {
             reader.start_afresh();
         }
-        if reader.slow() {
+        let identify = reader.thorough() || reader.slow() && !self.settled;
+        if identify {
             if let Err(error) = reader.canonical(dir) {
                 return crate::host::reading(Err(error), dir);
             }
@@ -37,6 +40,7 @@ impl InterfaceReader {
         let carrier = reader.parse_unless(DOWN, dir, "carrier", |text| Some(text.parse::<u8>().ok()? != 0));
         let losses = reader.number(dir, "carrier_down_count");
         let relinked = (&carrier, &losses) != (&interface.carrier, &interface.carrier_losses);
+        self.settled = (identify || self.settled && !relinked) && carrier.value() == Some(true);
         // Asking for the speed takes the kernel's network lock and, on most adapters, a firmware command.
         if interface.ipoib.is_none() && (reader.slow() || relinked) {
             interface.speed =

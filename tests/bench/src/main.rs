@@ -54,8 +54,11 @@ fn carry_traffic(root: &Path, round: u32) {
     }
 }
 
-fn ours(root: &Path, period: Duration) -> Subject {
-    let mut command = Command::new(fabricwatch_testkit::fabricwatch().expect("the daemon"));
+/// `descriptors` is an argument for `ulimit -n`.
+fn ours(root: &Path, period: Duration, descriptors: &str) -> Subject {
+    let mut command = Command::new("bash");
+    command.args(["-c", r#"ulimit -n "$0" && exec "$@""#, descriptors]);
+    command.arg(fabricwatch_testkit::fabricwatch().expect("the daemon"));
     command
         .args([
             "serve",
@@ -102,7 +105,7 @@ fn compare(root: &Path, peer: &str, period: Duration, rounds: u32, before: impl 
         peer.text().contains("node_scrape_collector_success{collector=\"infiniband\"} 1"),
         "node_exporter cannot read the devices"
     );
-    let [ours, theirs] = measure([ours(root, period), peer], period, rounds, before);
+    let [ours, theirs] = measure([ours(root, period, "hard"), peer], period, rounds, before);
     table(["fabricwatch", "node_exporter"], &ours, &theirs);
 }
 
@@ -122,8 +125,13 @@ fn scale() {
         written(&host)
     });
     let period = Duration::from_secs(2);
-    let [large, small] = measure(trees.each_ref().map(|tree| ours(tree.path(), period)), period, 24, |_| {});
-    table(["80 adapters, 1,000 VFs, 1,000 mounts", "8 adapters, 100 VFs, 100 mounts"], &large, &small);
+    // With all the descriptors that it wants, only the small host keeps every file open. With 256, neither keeps any.
+    for descriptors in ["hard", "256"] {
+        let subjects = trees.each_ref().map(|tree| ours(tree.path(), period, descriptors));
+        let [large, small] = measure(subjects, period, 24, |_| {});
+        println!("\nulimit -n {descriptors}");
+        table(["80 adapters, 1,000 VFs, 1,000 mounts", "8 adapters, 100 VFs, 100 mounts"], &large, &small);
+    }
 }
 
 fn table([first, second]: [&str; 2], a: &Figures, b: &Figures) {

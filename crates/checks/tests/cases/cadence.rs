@@ -66,5 +66,5 @@ fn a_new_adapter_arrives_whole() {
 fn an_idle_port_costs_the_reads_that_the_manual_states() {
     let mut live = Live::new();
     let reads: Vec<_> = (0..12).map(|_| live.poll().ports().next().unwrap().port.reads).collect();
-    assert_eq!(reads, [8, 8, 21, 8, 8, 21, 8, 8, 21, 8, 8, 54]);
+    assert_eq!(reads, [7, 7, 21, 7, 7, 21, 7, 7, 21, 7, 7, 54]);
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
+use fabricwatch_wire::REPLIES;
 use rustix::io::Errno;
 
 use super::Host;
@@ -25,10 +26,12 @@ impl Resolver {
         self.known.clear();
     }
 
-    /// Keeps only the kernel's own directories, which never turn into links.
+    /// Keeps only the directories that never turn into links.
     pub fn forget_links(&mut self) {
         self.known.retain(|path, found| {
-            (path == "/sys" || path.starts_with("/sys/devices")) && found.as_ref() == Some(path)
+            let fixed = path.starts_with("/sys/devices")
+                || ["/sys", "/sys/class", "/sys/class/net", "/fabricwatch", REPLIES].contains(&path.as_str());
+            fixed && found.as_ref() == Some(path)
         });
     }
 

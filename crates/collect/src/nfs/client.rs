@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 
 use fabricwatch_model::Reading;
-use fabricwatch_model::nfs::{Connection, Lane, Mount, NfsClient};
+use fabricwatch_model::nfs::{Connection, Lane, LiveState, Mount, NfsClient};
 
 use super::mountstats::Table;
 use super::namespaces::Namespaces;
@@ -16,6 +16,8 @@ use crate::Reader;
 pub struct ClientReader {
     namespaces: Namespaces,
     volumes: HashMap<String, IpAddr>,
+    /// Connections with nothing to do, by the mount that names them. Their lanes wait for a watchful poll.
+    idle: HashMap<String, LiveState>,
 }
 
 impl ClientReader {
@@ -26,6 +28,9 @@ impl ClientReader {
             let volumes = tables::volumes(reader);
             let search = reader.slow() || volumes != self.volumes;
             self.volumes = volumes;
+            if search || reader.watchful() {
+                self.idle.clear();
+            }
             let own = table.mounts.iter().filter_map(|(mount, _)| mount.device_id.clone()).collect();
             if let Some(prefix) = reader.host().mount_prefix() {
                 as_the_host_sees(&mut table, &prefix);
@@ -43,7 +48,7 @@ impl ClientReader {
         })
     }
 
-    fn join(&self, reader: &mut Reader, client: &mut NfsClient, mounts: Vec<(Mount, Vec<Lane>)>) {
+    fn join(&mut self, reader: &mut Reader, client: &mut NfsClient, mounts: Vec<(Mount, Vec<Lane>)>) {
         // Of stacked mounts, the last is on top.
         let top: BTreeMap<_, _> =
             mounts.into_iter().map(|m| ((m.0.namespace, m.0.mountpoint.clone()), m)).collect();
@@ -69,13 +74,15 @@ impl ClientReader {
                 mount.connection =
                     Some(*connections.entry((name.clone(), port, lanes.len())).or_insert_with(|| {
                         let ordinal = *ordinals.entry(name.clone()).and_modify(|n| *n += 1).or_insert(0);
-                        let live = switches.state(
-                            reader,
-                            mount.device_id.as_deref(),
-                            address,
-                            transport,
-                            lanes.len(),
-                        );
+                        let live = unless_idle(&mut self.idle, mount.subject(), || {
+                            switches.state(
+                                reader,
+                                mount.device_id.as_deref(),
+                                address,
+                                transport,
+                                lanes.len(),
+                            )
+                        });
                         client.connections.push(Connection {
                             server: name.0,
                             version: name.1,
@@ -90,6 +97,18 @@ impl ClientReader {
             client.mounts.push(mount);
         }
     }
+}
+
+fn unless_idle(
+    idle: &mut HashMap<String, LiveState>,
+    mount: String,
+    read: impl FnOnce() -> Reading<LiveState>,
+) -> Reading<LiveState> {
+    let live = idle.get(&mount).copied().map_or_else(read, Reading::Present);
+    idle.extend(
+        live.value().filter(|live| live.queued == Some(0) && live.connecting == 0).map(|live| (mount, live)),
+    );
+    live
 }
 
 /// In a container the host's mounts appear below the folder where its root is mounted. The rest are our own.

@@ -5,9 +5,9 @@ use std::time::Duration;
 /// Each depth includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
-    /// States, rates, traffic, mounts, and counters that have moved lately.
+    /// States, traffic, mounts, and counters that have moved lately.
     Quick,
-    /// Also what checks judge but is at rest: error counters, the PCIe path, an interface's settings.
+    /// Also what checks judge but is at rest: rates, error counters, the PCIe path, an interface's settings.
     Watchful,
     /// Also what seldom changes.
     Slow,

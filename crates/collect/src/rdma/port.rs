@@ -54,7 +54,8 @@ impl PortReader {
         let state = reader.parse(dir, "state", PortState::parse);
         let mut changed = reader.slow() || state != port.state;
         port.state = state;
-        if changed || port.has_link() {
+        // A link that retrains between two polls shows no change of state.
+        if changed || port.has_link() && reader.watchful() {
             let rate = reader.parse_unless(Some("the port reports no valid width"), dir, "rate", Rate::parse);
             changed |= rate != port.rate;
             port.rate = rate;

@@ -27,7 +27,7 @@ const DEADLINE: Duration = Duration::from_secs(2);
 const LOGGED_CHANGES: usize = 100;
 
 /// Reading our own CPU and memory takes six files of procfs, so it is done once in this many polls.
-const PROCESS_POLLS: u64 = 6;
+const PROCESS_POLLS: u64 = 12;
 
 pub enum Order {
     Poll,

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use axum::body::Bytes;
 use fabricwatch_export::{DaemonStats, Encoder};
 use fabricwatch_model::{Report, Snapshot};
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::write::ZlibEncoder;
+use flate2::{Compress, Compression};
 
 use crate::setup::Setup;
 
@@ -54,13 +54,16 @@ impl Latest {
 pub struct Publisher {
     latest: Latest,
     encoder: Encoder,
+    /// Unlike a `GzEncoder` it can be reused. New tables for each poll would leave holes of 400 KiB in the heap.
+    gzip: ZlibEncoder<Vec<u8>>,
     /// Two snapshots at least [`RATE_SPAN`] apart, the older first.
     marks: [Option<Arc<Snapshot>>; 2],
 }
 
 impl Publisher {
     pub fn new(latest: Latest) -> Self {
-        Self { latest, encoder: Encoder::default(), marks: [None, None] }
+        let gzip = ZlibEncoder::new_with_compress(Vec::new(), Compress::new_gzip(Compression::fast(), 15));
+        Self { latest, encoder: Encoder::default(), gzip, marks: [None, None] }
     }
 
     pub fn last_report(&self) -> Option<Arc<Report>> {
@@ -69,11 +72,7 @@ impl Publisher {
 
     pub fn publish(&mut self, snapshot: Snapshot, report: Arc<Report>, stats: &DaemonStats, setup: &Setup) {
         let metrics = self.encoder.encode(&snapshot, &report, stats, setup.flags.node_exporter);
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-        let gzipped = encoder
-            .write_all(&metrics)
-            .and_then(|()| encoder.finish())
-            .expect("writing to memory cannot fail");
+        let gzipped = self.gzip.write_all(&metrics).and_then(|()| self.gzip.reset(Vec::new()));
         let snapshot = Arc::new(snapshot);
         if self.marks[1].as_ref().is_none_or(|mark| snapshot.now - mark.now >= RATE_SPAN) {
             self.marks = [self.marks[1].take(), Some(snapshot.clone())];
@@ -81,7 +80,7 @@ impl Publisher {
         let published = Arc::new(Published {
             before: self.marks[0].clone(),
             metrics,
-            gzipped: gzipped.into(),
+            gzipped: gzipped.expect("writing to memory cannot fail").into(),
             interval: stats.interval,
             config_id: setup.config_id(),
             json: OnceLock::new(),

@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 
@@ -28,6 +30,22 @@ fn a_fault_is_served_logged_and_cleared() {
     let events = report["events"].as_array().unwrap().iter().filter(|event| event["check"] == "port_down");
     assert_eq!(events.map(|event| event["to"].as_str().unwrap()).collect::<Vec<_>>(), ["critical", "ok"]);
     assert!(daemon.process.stop().success());
+}
+
+#[test]
+fn a_compressed_scrape_is_whole() {
+    let site = Site::new();
+    let daemon = site.serve();
+    wait_for("a later poll", || {
+        metric(&daemon.get("/metrics"), "fabric_polls_total").filter(|polls| *polls > 2.0)
+    });
+    let url = daemon.url("");
+    let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+    stream.write_all(b"GET /metrics HTTP/1.0\r\nAccept-Encoding: gzip\r\n\r\n").unwrap();
+    let mut response = BufReader::new(stream);
+    response.by_ref().lines().find(|line| line.as_ref().unwrap().is_empty());
+    let text = std::io::read_to_string(flate2::read::GzDecoder::new(response)).unwrap();
+    assert_eq!(metric(&text, "fabric_config_ok"), Some(1.0));
 }
 
 #[test]
