@@ -173,11 +173,16 @@ impl AllSources {
         }
     }
 
-    /// A device that comes or goes makes the poll watchful.
+    /// A device that comes or goes makes the poll watchful. So does a lost link: the errors that came with the loss
+    /// must be read with it, or they would count against the link that follows.
     fn list_devices(&mut self, poll: &mut Poll) -> Sample<Sites> {
         let listed = self.devices.sample(poll, "inventory", "");
         let before = std::mem::replace(&mut self.listed, listed.clone());
-        if !poll.watchful() && before.get() != listed.get() {
+        if !poll.watchful()
+            && (before.get() != listed.get()
+                || self.adapters.saw_link_loss()
+                || self.interfaces.saw_link_loss())
+        {
             poll.depth = Depth::Watchful;
             self.start_searches(poll);
             poll.wait();

@@ -40,6 +40,7 @@ impl InterfaceReader {
         let carrier = reader.parse_unless(DOWN, dir, "carrier", |text| Some(text.parse::<u8>().ok()? != 0));
         let losses = reader.number(dir, "carrier_down_count");
         let relinked = (&carrier, &losses) != (&interface.carrier, &interface.carrier_losses);
+        reader.saw_link_loss |= relinked;
         self.settled = (identify || self.settled && !relinked) && carrier.value() == Some(true);
         // Asking for the speed takes the kernel's network lock and, on most adapters, a firmware command.
         if interface.ipoib.is_none() && (reader.slow() || relinked) {

@@ -53,6 +53,17 @@ fn in_doubt_nothing_that_is_judged_waits() {
 }
 
 #[test]
+fn the_errors_of_a_link_loss_are_read_with_it() {
+    for losses in
+        [ERRORS.replace("symbol_error", "link_downed").as_str(), "sys/class/net/ib0/carrier_down_count"]
+    {
+        let mut live = Live::new();
+        std::fs::write(live.root.path().join(losses), "77\n").unwrap();
+        assert_eq!(live.errors(1000), 1000, "{losses}");
+    }
+}
+
+#[test]
 fn a_new_adapter_arrives_whole() {
     let (mut live, both) = (Live::new(), tempfile::tempdir().unwrap());
     Host::new([0, 1].map(Adapter::infiniband)).write_to(both.path()).unwrap();

@@ -39,6 +39,8 @@ pub struct Reader {
     slow_polls: u32,
     now: Duration,
     reads: u32,
+    /// Set by a read that finds that a link was lost, however briefly.
+    pub(crate) saw_link_loss: bool,
 }
 
 struct Kept {
@@ -67,12 +69,23 @@ pub(crate) fn reading<T>(result: io::Result<T>, path: impl std::fmt::Display) ->
 
 impl Reader {
     pub fn new(host: Arc<Host>) -> Self {
-        let (resolver, open, path, buffer, now) = Default::default();
-        Self { host, resolver, open, path, buffer, depth: Depth::Slow, slow_polls: 0, now, reads: 0 }
+        let (resolver, open, path, buffer, now, saw_link_loss) = Default::default();
+        Self {
+            host,
+            resolver,
+            open,
+            path,
+            buffer,
+            depth: Depth::Slow,
+            slow_polls: 0,
+            now,
+            reads: 0,
+            saw_link_loss,
+        }
     }
 
     pub(crate) fn begin(&mut self, now: Duration, depth: Depth) {
-        (self.now, self.depth) = (now, depth);
+        (self.now, self.depth, self.saw_link_loss) = (now, depth, false);
         if self.slow() {
             self.slow_polls = self.slow_polls % THOROUGH_POLLS + 1;
             if self.thorough() {

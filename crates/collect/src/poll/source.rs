@@ -133,6 +133,12 @@ impl<S: Default + Send + 'static, T: Send + Sync + 'static> Sources<S, T> {
         self.0.iter_mut().map(|(target, (source, _))| (target.as_str(), source))
     }
 
+    pub fn saw_link_loss(&mut self) -> bool {
+        self.known().any(|(_, source)| {
+            !source.is_busy() && source.idle.as_ref().is_some_and(|kept| kept.1.saw_link_loss)
+        })
+    }
+
     /// Drops the sources that were not asked for since the last call. A stuck one stays, so that a device
     /// that comes and goes cannot pile up threads.
     pub fn prune(&mut self) {

@@ -136,6 +136,7 @@ impl Counter {
         let before = self.value.value();
         self.value = reader.parse_unless(refused, dir, &self.name, |text| text.parse().ok());
         let moved = before.is_some() && before != self.value.value();
+        reader.saw_link_loss |= moved && Role::LinkLosses.names().contains(&&*self.name);
         self.lively_for = if moved { LIVELY_POLLS } else { self.lively_for.saturating_sub(1) };
         if self.value.get().is_some() || !reader.host().caches() {
             self.failures = 0;
