@@ -191,6 +191,13 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether any finding is not `ok`, or is waiting out its hold.
+    pub fn in_doubt(&self) -> bool {
+        self.findings
+            .iter()
+            .any(|finding| finding.status != Status::Ok || finding.evidence.contains_key("pending"))
+    }
+
     pub fn finding(&self, check: &str, subject: &str) -> Option<&Finding> {
         self.findings.iter().find(|f| f.check == check && f.subject == subject)
     }

@@ -64,6 +64,7 @@ pub fn watch(mut setup: Setup, count: Option<u64>) -> Result<()> {
         }
         let snapshot = collector.poll(start.elapsed(), setup.time());
         let own = engine.judge(&snapshot);
+        collector.set_in_doubt(own.in_doubt());
         let screen = fabricwatch_ui::watch(
             before.as_ref(),
             &snapshot,

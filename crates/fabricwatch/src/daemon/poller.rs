@@ -128,6 +128,8 @@ impl Poller {
 
     fn accept(&mut self, subject: Option<&str>) -> Result<Accepted, String> {
         tracing::info!(subject, "Accepting the present state");
+        // Else a quick poll would accept readings that are carried over.
+        self.collector.configure(self.setup.collector_options(DEADLINE));
         let (subjects, report) = self.poll(Some(subject));
         self.keeper
             .saved()
@@ -147,9 +149,7 @@ impl Poller {
         self.sweeper.attach(&self.setup, &mut snapshot);
         let accepted = accepting.map(|subject| self.engine.accept(&snapshot, subject)).unwrap_or_default();
         let report = Arc::new(self.engine.judge(&snapshot));
-        self.collector.set_in_doubt(
-            report.findings.iter().any(|f| f.status != Status::Ok || f.evidence.contains_key("pending")),
-        );
+        self.collector.set_in_doubt(report.in_doubt());
         self.keeper.offer(self.engine.memory());
         self.log(&report);
 

@@ -51,6 +51,22 @@ fn accept_lowers_the_memory_of_a_running_daemon_for_good() {
 }
 
 #[test]
+fn accept_reads_afresh_what_a_live_daemon_carries_over() {
+    let site = Site::new();
+    let flags: Vec<_> = site.flags().iter().map(|flag| flag.replace("--from", "--path.rootfs")).collect();
+    let with = |first: &[&'static str]| {
+        first.iter().copied().chain(flags.iter().map(String::as_str)).collect::<Vec<_>>()
+    };
+    let daemon = Daemon::start(BINARY, with(&["--interval", "5s"]));
+    daemon.wait_for("port_rate_degraded", "mlx5_0/1", "ok");
+    std::fs::write(site.path("root/sys/class/infiniband/mlx5_0/ports/1/rate"), "40 Gb/sec (4X QDR)\n")
+        .unwrap();
+    assert_eq!(crate::run(&with(&["accept", "mlx5_0/1"])).code, 0);
+    let finding = daemon.wait_for("port_rate_degraded", "mlx5_0/1", "ok");
+    assert!(finding["summary"].as_str().unwrap().contains("40 Gb/s"), "{finding}");
+}
+
+#[test]
 fn accept_says_what_it_cannot_clear() {
     let site = Site::new();
     site.configure("[[expect.port]]\ndevice = \"mlx5_0\"\nrate_gbps = 800\n");
