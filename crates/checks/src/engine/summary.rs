@@ -49,6 +49,12 @@ pub fn unavailable(snapshot: &Snapshot) -> Vec<Blindness> {
             _ => {}
         }
     }
+    for view in snapshot.ports() {
+        let sets = [&view.port.pma, &view.port.hw].into_iter().filter_map(Reading::get);
+        if let Some((_, reason)) = sets.flat_map(|set| &set.failed).next() {
+            add("counters", &view.subject(), true, reason);
+        }
+    }
     if let Some(reason) = snapshot.nfs.get().and_then(|client| client.other_namespaces.reason()) {
         add("nfs", "other mount namespaces", false, reason);
     }
