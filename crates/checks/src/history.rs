@@ -5,6 +5,8 @@ use std::time::Duration;
 
 /// A window holds about this many steps. Closer readings are merged, and a counter at rest needs none.
 const STEPS: u32 = 60;
+/// A counter with no rise in its window is forgotten once it has been missing from this many polls.
+const MISSING_POLLS: u32 = 720;
 
 /// One check's counters, by subject and name.
 #[derive(Default)]
@@ -49,6 +51,7 @@ struct Window {
     at: Duration,
     last_rise: Option<Duration>,
     steps: VecDeque<Step>,
+    missing: u32,
 }
 
 struct Step {
@@ -63,14 +66,13 @@ impl History {
     pub(crate) fn advance(&mut self, now: Duration, span: Duration) {
         (self.now, self.span) = (now, span);
         let start = now.saturating_sub(span);
-        // A window that is shorter than the poll period must still keep its baseline.
-        let forgotten = now.saturating_sub(span.max(Duration::from_secs(3600)));
         self.subjects.retain(|_, windows| {
             windows.retain_mut(|(_, window)| {
                 while window.steps.front().is_some_and(|step| step.to < start) {
                     window.steps.pop_front();
                 }
-                window.at >= forgotten
+                window.missing = window.missing.saturating_add(1);
+                window.missing <= MISSING_POLLS || !window.steps.is_empty()
             });
             !windows.is_empty()
         });
@@ -134,6 +136,7 @@ impl Recorder<'_> {
                 Window { generation, odometer: Odometer::at(value), first: at, at, ..Window::default() };
             return self.windows.push((counter.to_owned(), window));
         };
+        window.missing = 0;
         if at <= window.at {
             return;
         }
@@ -234,6 +237,15 @@ mod tests {
         };
         assert_eq!((burst(5).count, burst(5).sustained), (5000.0, 10.0));
         assert_eq!(burst(62).count, 0.0);
+    }
+
+    #[test]
+    fn a_subject_that_has_gone_is_forgotten_after_its_last_rise() {
+        for (last, kept) in [(5, false), (6, true)] {
+            let mut history = watch(3600, [(0, 5), (0, last)]);
+            (0..=MISSING_POLLS).for_each(|_| history.advance(Duration::from_secs(2), history.span));
+            assert_eq!(history.subjects.contains_key("port"), kept);
+        }
     }
 
     fn seeded() -> Config {

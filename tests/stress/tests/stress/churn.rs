@@ -9,7 +9,7 @@ use crate::watch::{Watch, value};
 const FAST: [&str; 3] = ["serve", "--interval", "1ms"];
 
 /// The host after this many changes. No name of a device, interface or mount comes twice, so a table that never
-/// forgets one keeps growing.
+/// forgets one keeps growing. Only the RDMA mount point recurs: up to 4,096 of those are remembered on purpose.
 fn generation(number: u32) -> Host {
     let mut host = Host::new([Adapter::infiniband(0)]);
     if number % 3 != 2 {
@@ -19,7 +19,7 @@ fn generation(number: u32) -> Host {
         (interface.name, interface.index) = (format!("net{number}"), 100 + number);
         host.adapters.push(adapter);
         host.mounts =
-            vec![Mount::rdma(&format!("/job/{number}")), Mount::fallback(&format!("/tmp/{number}"))];
+            vec![Mount::rdma(&format!("/job/{}", number % 100)), Mount::fallback(&format!("/tmp/{number}"))];
     }
     host
 }
@@ -73,7 +73,7 @@ fn soak() {
         })
     });
     println!("{polls} polls, {changes} changes; KiB, threads and descriptors in each fifth: {medians:?}");
-    let [_, _, [memory, threads, _], _, last] = medians;
+    let [_, [memory, threads, _], _, _, last] = medians;
     // On a busy machine the daemon starts up to a thread for each source, and each thread has its own heap.
     let more_threads = last[1].saturating_sub(threads);
     assert!(more_threads <= 12, "threads grow");
