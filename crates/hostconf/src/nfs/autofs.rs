@@ -24,7 +24,9 @@ struct Automounter<'a, 'b> {
     requests: &'a mut Requests,
     /// Whether an entry's options add to those of the master map, as by default, or replace them.
     append: bool,
+    /// A file is one or the other: a capture keeps only one reduced copy of it.
     masters: BTreeSet<String>,
+    maps: BTreeSet<String>,
     folders: BTreeSet<String>,
     mounts: Vec<Mount>,
     count: usize,
@@ -53,9 +55,18 @@ pub fn read(host: &mut Host, requests: &mut Requests) -> Vec<Mount> {
         None => DIRS.map(|dir| format!("{dir}/auto.master")).to_vec(),
     };
 
-    let (masters, folders) = Default::default();
-    let mut automounter =
-        Automounter { host, requests, append, masters, folders, mounts: Vec::new(), count: 0, names: 0 };
+    let (masters, maps, folders) = Default::default();
+    let mut automounter = Automounter {
+        host,
+        requests,
+        append,
+        masters,
+        maps,
+        folders,
+        mounts: Vec::new(),
+        count: 0,
+        names: 0,
+    };
     paths.iter().find_map(|path| automounter.master(path, 0));
     automounter.mounts
 }
@@ -64,7 +75,7 @@ impl Automounter<'_, '_> {
     /// None if the file was not read.
     fn master(&mut self, path: &str, depth: usize) -> Option<()> {
         let path = &normal(path);
-        self.host.may_include(path, depth, &mut self.masters).then_some(())?;
+        (!self.maps.contains(path) && self.host.may_include(path, depth, &mut self.masters)).then_some(())?;
         for MasterLine { line, folder, map, options } in maps::master(self.host, path)? {
             let folder = escaped(&folder);
             if let Some(include) = folder.strip_prefix('+') {
@@ -94,9 +105,10 @@ impl Automounter<'_, '_> {
 
     fn map(&mut self, path: &str, parent: &Parent, depth: usize, seen: &mut BTreeSet<String>) {
         let path = &normal(path);
-        if self.is_full() || !self.host.may_include(path, depth, seen) {
+        if self.is_full() || self.masters.contains(path) || !self.host.may_include(path, depth, seen) {
             return;
         }
+        self.maps.insert(path.clone());
         for entry in maps::map(self.host, path) {
             let key = escaped(&entry.key);
             if let Some(file) = key.strip_prefix('+').and_then(maps::file) {

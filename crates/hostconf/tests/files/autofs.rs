@@ -23,6 +23,12 @@ fn an_entrys_options_replace_the_masters_when_told_to() {
 }
 
 #[test]
+fn a_map_and_a_master_map_that_include_each_other_keep_their_meaning() {
+    let tree = tree(&[(MASTER, "/a auto.a\n+auto.a"), ("/etc/auto.a", "x -rdma nas:/x\n+auto.master")]);
+    assert_eq!(value(tree.nfs().requested("/a/x", "nas:/x")), Some(Rdma));
+}
+
+#[test]
 fn direct_maps_includes_and_null_entries() {
     let nfs = tree(&[
         (MASTER, "/off -null\n+dir:/etc/auto.master.d\n/run /etc/auto.net"),
