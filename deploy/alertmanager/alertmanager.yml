@@ -4,8 +4,9 @@ route:
   receiver: ticket
   # Hosts that fail in the same way at the same time share a message.
   group_by: [alertname, job, fabric]
-  # Time for a cause to arrive before its effect is sent.
-  group_wait: 30s
+  # Time for a cause to arrive before its effect is sent. Keep it no multiple of the evaluation interval: a cause
+  # and its effect resolve a moment apart, and a group that is flushed in between would page for the effect.
+  group_wait: 37s
   group_interval: 5m
   repeat_interval: 24h
   routes:

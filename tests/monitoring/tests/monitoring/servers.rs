@@ -60,7 +60,9 @@ impl Server {
     /// The shipped routes, with both receivers pointed at `webhook`.
     pub fn alertmanager(program: &Path, webhook: &str) -> Self {
         let config = fs::read_to_string(repository().join("deploy/alertmanager/alertmanager.yml")).unwrap();
-        let config = replace(&config, r"(group_wait|group_interval): \w+", "$1: 2s");
+        // Like the shipped wait, this one ends between two evaluations.
+        let config = replace(&config, r"group_wait: \w+", "group_wait: 2500ms");
+        let config = replace(&config, r"group_interval: \w+", "group_interval: 2s");
         let config = replace(&config, r"url: http://[^/]+", &format!("url: http://{webhook}"));
         let mut command = Command::new(program);
         command.args(["--storage.path=data", "--cluster.listen-address="]);
