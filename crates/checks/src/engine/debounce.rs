@@ -68,6 +68,9 @@ impl Debouncer {
         events: &mut Vec<Event>,
     ) {
         let first_poll = !self.0.contains_key(check);
+        if first_poll && crate::subnet::awaits_sweep(check, snapshot) {
+            return;
+        }
         let booting = timing.live && snapshot.uptime.is_some_and(|uptime| uptime < BOOT);
         let tracks = self.0.entry(check).or_default();
         let mut changed = |subject: &str, from, to, summary: &str| {

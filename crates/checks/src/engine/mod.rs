@@ -110,7 +110,8 @@ impl Engine {
         for check in self.checks.clone() {
             let mut verdicts = self.run(check, snapshot);
             if let Mode::Daemon { live, .. } = self.mode {
-                let hold = self.policy.span(check, "hold").unwrap_or(check.hold.mul_f64(self.pace()));
+                let default = check.hold.mul_f64(self.pace()).max(crate::subnet::least_hold(check, snapshot));
+                let hold = self.policy.span(check, "hold").unwrap_or(default);
                 let timing = debounce::Timing { hold, pace: self.pace(), live };
                 self.debouncer.settle(
                     check.id,

@@ -31,8 +31,23 @@ pub const CHECKS: &[&Check] = &[
 ];
 
 const IDLE: &str = "no subnet was swept";
-/// Longer than the default period, so that a second sweep has to confirm the fault.
+/// What [`least_hold`] gives at the default period.
 const TWO_SWEEPS: Duration = Duration::from_secs(90);
+
+fn is_ours(check: &str) -> bool {
+    CHECKS.iter().any(|ours| ours.id == check)
+}
+
+/// Many polls see the same sweep, so a default hold must last until a second sweep has confirmed the fault.
+pub(crate) fn least_hold(check: &Check, snapshot: &Snapshot) -> Duration {
+    let held = is_ours(check.id) && !check.hold.is_zero();
+    if held { (snapshot.subnet.period / 2).saturating_mul(3) } else { Duration::ZERO }
+}
+
+/// The first sweep ends some polls after the daemon starts.
+pub(crate) fn awaits_sweep(check: &str, snapshot: &Snapshot) -> bool {
+    is_ours(check) && matches!(snapshot.subnet.latest.reading, Reading::Absent(_))
+}
 
 fn subnets<'a>(cx: &Context<'a>, out: &mut Verdicts) -> &'a [Topology] {
     out.need_all("subnet", cx.snapshot.subnet.latest.read()).map_or(&[], Vec::as_slice)
@@ -87,7 +102,7 @@ impl std::fmt::Display for Ends<'_> {
 
 /// Why a link or node cannot be looked at: other subnets were swept, but not its own.
 pub(crate) fn unswept(finding: &Finding, snapshot: &Snapshot, memory: &Memory) -> Option<String> {
-    let device = finding.device.as_ref().filter(|_| finding.check.starts_with("subnet_"))?;
+    let device = finding.device.as_ref().filter(|_| is_ours(&finding.check))?;
     let guid = finding.subject.split('/').next()?.parse().ok()?;
     let swept = snapshot.subnet.latest.get()?.iter().any(|subnet| subnet.node(guid).is_some());
     let by_device = snapshot.subnet.latest.get()?.iter().any(|subnet| subnet.device == *device);

@@ -329,3 +329,25 @@ fn a_fault_stands_while_only_another_subnet_can_be_swept() {
     assert_eq!(watch.sweep(Topology { device: "mlx5_1".into(), managers, ..Topology::default() }), fault);
     assert_eq!(watch.sweep(Topology { device: "mlx5_2".into(), ..subnet() }), [""; 0]);
 }
+
+#[test]
+fn a_fault_waits_for_a_second_sweep_at_any_period() {
+    // In seconds.
+    for (interval, period) in [(1, 60), (5, 600)] {
+        let mut watch = Watch::new(Mode::Daemon { interval: Duration::from_secs(interval), live: false }, "");
+        watch.snapshot.subnet.period = Duration::from_secs(period);
+        assert_eq!(watch.sweep(subnet()), [""; 0]);
+        assert_eq!(watch.sweep(running_at(1, Speed::Hdr, |_| ())), [""; 0]);
+        watch.snapshot.now += Duration::from_secs(period - 1);
+        assert_eq!(watch.engine.judge(&watch.snapshot).status, Status::Ok, "every {period} s");
+        watch.snapshot.now += Duration::from_secs(period);
+        assert_eq!(watch.engine.judge(&watch.snapshot).status, Status::Critical, "every {period} s");
+    }
+}
+
+#[test]
+fn a_restart_does_not_hide_what_the_first_sweep_finds() {
+    let mut watch = Watch::daemon();
+    watch.report(Reading::absent("the first sweep has not ended"));
+    assert_eq!(watch.sweep(running_at(1, Speed::Hdr, |_| ())), [format!("link_degraded critical {LINK}")]);
+}

@@ -54,6 +54,11 @@ impl Config {
         Options { in_flight: in_flight.into(), timeout, retries, deadline, management_key: m_key }
     }
 
+    /// However short the interval, the subnet is left alone for half of the time.
+    pub fn period(&self, sweep: Duration) -> Duration {
+        self.interval.max(2 * sweep)
+    }
+
     /// The configured map, else that of infiniband-diags if it exists.
     pub fn names(&self) -> Result<NameMap, NameMapError> {
         let default = Some(Path::new(NameMap::DEFAULT_PATH)).filter(|path| path.exists());

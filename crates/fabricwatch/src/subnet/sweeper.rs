@@ -93,6 +93,7 @@ impl Sweeper {
         }));
         snapshot.subnet.latest = sample;
         snapshot.subnet.link_budget = config.link_metrics;
+        snapshot.subnet.period = config.period(took);
     }
 }
 
@@ -129,8 +130,7 @@ fn run(shared: &Shared, wake: &Waker) {
         let mut exchange = exchange.lock().unwrap();
         (exchange.fresh, exchange.heartbeat) = (Some(Swept { started, took, subnets }), None);
         wake();
-        // However short the period, the subnet is left alone for half of the time.
-        let rest = config.interval.saturating_sub(took).max(took);
+        let rest = config.period(took) - took;
         drop(changed.wait_timeout_while(exchange, rest, |exchange| exchange.config == config));
     }
 }

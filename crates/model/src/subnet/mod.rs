@@ -13,6 +13,8 @@ pub use topology::{
     Topology,
 };
 
+use std::time::Duration;
+
 use crate::{Reading, Sample};
 
 #[derive(Clone, Debug)]
@@ -21,11 +23,13 @@ pub struct Sweeps {
     pub latest: Sample<Vec<Topology>>,
     /// The most links that get metrics of their own.
     pub link_budget: usize,
+    /// From the start of one of the daemon's sweeps to the start of the next.
+    pub period: Duration,
 }
 
 impl Default for Sweeps {
     fn default() -> Self {
         let reading = Reading::absent("needs `fabricwatch sweep`, or the daemon with [subnet] enabled");
-        Self { latest: Sample { reading, ..Sample::default() }, link_budget: 0 }
+        Self { latest: Sample { reading, ..Sample::default() }, link_budget: 0, period: Duration::ZERO }
     }
 }
