@@ -85,6 +85,9 @@ pub enum ConfigCommand {
         /// The same as --config
         #[arg(conflicts_with = "config")]
         file: Option<PathBuf>,
+        /// Ignored, so that the unit can check with the arguments of `serve`
+        #[arg(long = "web.listen-address", hide = true)]
+        listen: Vec<String>,
         #[command(flatten)]
         web: Web,
     },

@@ -26,7 +26,7 @@ pub fn run(Cli { command, global }: &Cli) -> Result<Status> {
         Command::Explain { id } => manual::explain(id.as_deref()),
         Command::Capture { file } => capture::run(global, file),
         Command::Accept { subject } => accept::run(&setup()?, subject.as_deref()),
-        Command::Config(ConfigCommand::Check { file, web }) => check_config(
+        Command::Config(ConfigCommand::Check { file, web, .. }) => check_config(
             &Global { config: file.clone().or(global.config.clone()), ..global.clone() },
             web.file.as_deref(),
         ),

@@ -36,7 +36,9 @@ fn a_mistake_is_unknown_and_never_critical() {
     assert!(missing.code == 3 && missing.stdout.starts_with("UNKNOWN") && missing.stderr.contains("nowhere"));
 
     site.configure("[[expect.port]]\ndevice = \"mlx5_0\"\nrate_gpbs = 200\n");
-    for command in [&["config", "check"][..], &["check"], &["serve"]] {
+    for command in
+        [&["config", "check"][..], &["config", "check", "--web.listen-address=:1"], &["check"], &["serve"]]
+    {
         let refused = site.run(command);
         assert!(
             refused.code == 3 && refused.stderr.contains("config.toml:3: unknown field `rate_gpbs`"),
