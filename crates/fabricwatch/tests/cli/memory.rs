@@ -113,19 +113,8 @@ fn a_damaged_or_newer_file_is_set_aside_intact() {
 fn a_state_file_of_format_1_opens_whole() {
     let stored: serde_json::Value = serde_json::from_str(include_str!("formats/state-1.json")).unwrap();
     let memory: fabricwatch_checks::Memory = serde_json::from_value(stored["memory"].clone()).unwrap();
-    fn within(old: &serde_json::Value, new: &serde_json::Value) -> bool {
-        match (old.as_object(), old.as_array()) {
-            (Some(old), _) => {
-                old.iter().all(|(key, value)| new.get(key).is_some_and(|new| within(value, new)))
-            }
-            (_, Some(old)) => old
-                .iter()
-                .enumerate()
-                .all(|(index, value)| new.get(index).is_some_and(|new| within(value, new))),
-            _ => old == new,
-        }
-    }
-    assert!(within(&stored["memory"], &serde_json::to_value(memory).unwrap()));
+    // The sample uses every field. A new one fails here, because it needs a new format with a sample of its own.
+    assert_eq!(serde_json::to_value(memory).unwrap(), stored["memory"]);
 }
 
 #[test]
