@@ -11,6 +11,9 @@ use xshell::{Shell, cmd};
 /// Only the guest sees these. Installed, they would start servers on the host.
 const GUEST_PACKAGES: &[&str] = &["nfs-common", "nfs-kernel-server", "rpcbind"];
 
+/// Folders of modules that nearly every scenario loads.
+const COMMON_MODULES: [&str; 5] = ["drivers/infiniband", "fs/nfs", "fs/nfsd", "net/bridge", "net/sunrpc"];
+
 /// Each stub driver's name and source.
 const STUBS: [(&str, &str); 2] =
     [("labhca", include_str!("../../stub/labhca.c")), ("labnic", include_str!("../../stub/labnic.c"))];
@@ -46,7 +49,7 @@ impl Cache {
         let (tools, kernel) = (root.join("tools"), root.join(format!("linux-{series}")));
         let built = root.join(format!("stubs-{series}"));
         make(&tools, &GUEST_PACKAGES.join(" "), || unpack(&tools, GUEST_PACKAGES))?;
-        make(&kernel, flavour, || fetch_kernel(&kernel, flavour))?;
+        make(&kernel, &format!("{flavour} {COMMON_MODULES:?}"), || fetch_kernel(&kernel, flavour))?;
         let release = sh.read_file(kernel.join("release"))?;
         make(&built, &format!("{release}\n{STUBS:?}"), || build_stubs(&built, &kernel, &release))?;
         let mut stubs = Vec::new();
@@ -117,6 +120,9 @@ fn fetch_kernel(dir: &Path, flavour: &str) -> Result<()> {
     unpack(dir, &[&image, &headers, &common, &dependency(&headers, "linux-kbuild-")?])?;
 
     let sh = shell()?;
+    // Unpacking them under emulation would cost every boot several seconds.
+    let modules = COMMON_MODULES.map(|folder| dir.join(format!("usr/lib/modules/{release}/kernel/{folder}")));
+    cmd!(sh, "find {modules...} -name *.xz -exec unxz '{}' +").quiet().run()?;
     cmd!(sh, "depmod -b {dir} {release}").run()?;
     // The headers expect to be installed under /usr/src. With vmlinux there, kbuild would want pahole.
     sh.change_dir(dir.join("usr/src").join(headers));

@@ -66,10 +66,7 @@ impl Machine {
         let sh = shell()?;
         let exe = env::current_exe()?;
         let target = exe.ancestors().nth(3).context("the test is not in a target folder")?;
-        // Tests of two binaries, or of two modules, may share a name. Cargo calls a binary NAME-HASH.
-        let binary = exe.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
-        let binary = binary.context("the test binary is not named as cargo does")?.0;
-        let folder = format!("{binary}.{}", test.trim_start_matches("kernel_lab::").replace("::", "."));
+        let folder = test.trim_start_matches("kernel_lab::").replace("::", ".");
         let out = target.join("lab").join(&cache.series).join(folder);
         sh.remove_path(&out)?;
         sh.create_dir(&out)?;

@@ -1,0 +1,6 @@
+//! fabricwatch as it is shipped: in its packages under a real systemd, and in a container's namespaces.
+
+mod container;
+mod observer;
+mod service;
+mod systemd;
