@@ -43,7 +43,7 @@ pub struct Rig {
     binary: PathBuf,
     folder: TempDir,
     /// `--from` reads everything anew on each poll. `--path.rootfs` has the caches and open files of a live host.
-    pub flag: &'static str,
+    flag: &'static str,
 }
 
 /// Runs a test with each way of reading a tree, side by side.

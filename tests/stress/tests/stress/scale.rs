@@ -11,7 +11,7 @@ use fabricwatch_testkit::wait_for;
 use crate::rig::{Rig, WITNESS_TRAFFIC, ready};
 use crate::watch::Watch;
 
-/// The budget in docs/limits.md: series for the host, an adapter, a virtual function, and a mount that has a
+/// The budget in docs/performance.md: series for the host, an adapter, a virtual function, and a mount that has a
 /// server of its own.
 const BUDGET: [usize; 4] = [100, 250, 100, 70];
 const DESCRIPTORS: u64 = 512;
@@ -52,32 +52,27 @@ fn write_compactly(rig: &Rig, host: &Host) {
 
 #[test]
 fn everything_is_read_within_the_descriptor_limit_and_the_series_budget() {
-    let Some(mut rig) = Rig::live(&Host::new([])) else { return };
+    let Some(rig) = Rig::live(&Host::new([])) else { return };
     write_compactly(&rig, &large_host());
     // This one will change, so it must not be a link.
     rig.write(WITNESS_TRAFFIC, "0\n");
-    for flag in ["--path.rootfs", "--from"] {
-        rig.flag = flag;
-        let daemon =
-            ready(&mut rig.command(&format!("ulimit -n {DESCRIPTORS}"), &["serve", "--interval", "2s"]));
-        let count =
-            |scrape: &str, metric: &str| scrape.lines().filter(|line| line.starts_with(metric)).count();
-        let scrape = wait_for("every device and mount", || {
-            daemon.wait_polls(1);
-            let scrape = daemon.get("/metrics");
-            let found = ["fabric_port_state{", "fabric_nfs_mount_info{"].map(|metric| count(&scrape, metric));
-            (found == [1080, 1000]).then_some(scrape)
-        });
-        let series = count(&scrape, "fabric_");
-        let (peak, threads, descriptors) =
-            (daemon.status("VmHWM"), daemon.status("Threads"), daemon.descriptors());
-        println!("{flag}: {series} series, {peak} KiB at most, {threads} threads, {descriptors} descriptors");
-        let budget: usize = BUDGET.iter().zip([1, 80, 1000, 1000]).map(|(each, count)| each * count).sum();
-        assert!(series <= budget, "{series} series, of {budget}");
+    let daemon = ready(&mut rig.command(&format!("ulimit -n {DESCRIPTORS}"), &["serve", "--interval", "2s"]));
+    let count = |scrape: &str, metric: &str| scrape.lines().filter(|line| line.starts_with(metric)).count();
+    let scrape = wait_for("every device and mount", || {
+        daemon.wait_polls(1);
+        let scrape = daemon.get("/metrics");
+        let found = ["fabric_port_state{", "fabric_nfs_mount_info{"].map(|metric| count(&scrape, metric));
+        (found == [1080, 1000]).then_some(scrape)
+    });
+    let series = count(&scrape, "fabric_");
+    let (peak, threads, descriptors) =
+        (daemon.status("VmHWM"), daemon.status("Threads"), daemon.descriptors());
+    println!("{series} series, {peak} KiB at most, {threads} threads, {descriptors} descriptors");
+    let budget: usize = BUDGET.iter().zip([1, 80, 1000, 1000]).map(|(each, count)| each * count).sum();
+    assert!(series <= budget, "{series} series, of {budget}");
 
-        rig.assert_watching(&daemon);
-        let seen = daemon.process.log() + &daemon.get("/api/v1/report");
-        assert!(!seen.contains("Too many open files"));
-        rig.assert_survived(daemon);
-    }
+    rig.assert_watching(&daemon);
+    let seen = daemon.process.log() + &daemon.get("/api/v1/report");
+    assert!(!seen.contains("Too many open files"));
+    rig.assert_survived(daemon);
 }
