@@ -39,6 +39,7 @@ fn a_capture_of_format_1_replays() {
         "pcie_link_downtrained 0000:41:00.0 critical",
         "nfs_rdma_fallback /scratch critical",
         "ipoib_mode_mismatch ib3 warning",
+        "transceiver_out_of_range ens2np0 warning",
     ] {
         assert!(problems(&report).iter().any(|problem| problem == fault), "{fault}");
     }
