@@ -120,7 +120,7 @@ fn fetch_kernel(dir: &Path, flavour: &str) -> Result<()> {
     unpack(dir, &[&image, &headers, &common, &dependency(&headers, "linux-kbuild-")?])?;
 
     let sh = shell()?;
-    // Unpacking them under emulation would cost every boot several seconds.
+    // Unpacked once here, rather than under emulation at every boot.
     let modules = COMMON_MODULES.map(|folder| dir.join(format!("usr/lib/modules/{release}/kernel/{folder}")));
     cmd!(sh, "find {modules...} -name *.xz -exec unxz '{}' +").quiet().run()?;
     cmd!(sh, "depmod -b {dir} {release}").run()?;

@@ -59,7 +59,7 @@ pub fn both_ways(host: &Host, test: impl Fn(&Rig) + Sync) {
 
 impl Rig {
     /// None if the test is skipped.
-    pub fn new(host: &Host, flag: &'static str) -> Option<Self> {
+    fn new(host: &Host, flag: &'static str) -> Option<Self> {
         let rig = Self { binary: fabricwatch()?, folder: TempDir::new().unwrap(), flag };
         host.write_to(rig.path("/")).unwrap();
         fs::create_dir(rig.beside("state")).unwrap();

@@ -21,7 +21,7 @@ fn the_packaged_service_sees_through_its_sandbox() {
     if let Some(binary) = std::env::var_os("FABRICWATCH_BIN") {
         for revision in ["1", "2"] {
             let mut build = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/packages/build"));
-            // Compression would cost the guest half a minute.
+            // Decompressing is slow under emulation.
             build
                 .env("DPKG_DEB_COMPRESSOR_LEVEL", "0")
                 .arg("--binary")
