@@ -1,5 +1,6 @@
 //! The data that every other crate shares. Nothing here performs I/O.
 
+pub mod arp;
 pub mod counters;
 pub mod declared;
 pub mod derived;

@@ -156,3 +156,18 @@ impl<T> Default for Reading<T> {
         Self::absent("not collected")
     }
 }
+
+/// All the values, or else the first reading that has none.
+impl<T> FromIterator<Reading<T>> for Reading<Vec<T>> {
+    fn from_iter<I: IntoIterator<Item = Reading<T>>>(readings: I) -> Self {
+        let mut values = Vec::new();
+        for reading in readings {
+            match reading {
+                Reading::Present(value) => values.push(value),
+                Reading::Absent(reason) => return Self::Absent(reason),
+                Reading::Failed(reason) => return Self::Failed(reason),
+            }
+        }
+        Self::Present(values)
+    }
+}

@@ -9,7 +9,7 @@ use fabricwatch_model::probe::PortProbes;
 use fabricwatch_model::tree::{Node, Tree};
 
 use crate::sysfs::Dir;
-use crate::{Adapter, Interface, Mount, Nfsd, Port, mesh, nfs, roce};
+use crate::{Adapter, Interface, Mount, Nfsd, Port, arp, mesh, nfs, roce};
 
 /// The state of the `rpcrdma` module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,7 @@ pub struct Host {
     /// Laid over everything else, by absolute path.
     pub files: BTreeMap<String, Node>,
     pub roce: roce::Roce,
+    pub routes: arp::Routes,
     /// By port, such as `mlx5_0/1`. They are read only where `[probe]` has peers.
     pub probes: BTreeMap<String, PortProbes>,
 }
@@ -55,6 +56,7 @@ impl Host {
             log: Vec::new(),
             files: BTreeMap::new(),
             roce: roce::Roce::default(),
+            routes: arp::Routes::default(),
             probes: BTreeMap::new(),
         }
     }
@@ -107,6 +109,7 @@ impl Host {
             nfsd.write(&mut tree);
         }
         roce::write(self, &mut tree);
+        arp::write(self, &mut tree);
         mesh::write(self, &mut tree);
         for (path, node) in &self.files {
             tree.insert(path, node.clone());

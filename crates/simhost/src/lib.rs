@@ -15,6 +15,7 @@
 //! ```
 
 mod adapter;
+pub mod arp;
 mod demo;
 mod folder;
 mod host;

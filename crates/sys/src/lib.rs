@@ -54,6 +54,7 @@ fn ask_interface(name: &str, query: InterfaceQuery) -> io::Result<Vec<u8>> {
     match query {
         InterfaceQuery::Link => exchange(None, &wire::link::link_query(ethtool::index(name)?)),
         InterfaceQuery::Addresses => exchange(None, &wire::link::addresses_query(ethtool::index(name)?)),
+        InterfaceQuery::Route { from, to, vrf } => exchange(None, &wire::route::query(from, to, vrf)),
         InterfaceQuery::Dcb => exchange(None, &wire::dcb::query(name)),
         InterfaceQuery::Statistics => ethtool::statistics(name),
         InterfaceQuery::StatisticValues => ethtool::statistic_values(name),

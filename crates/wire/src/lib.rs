@@ -14,6 +14,7 @@ pub mod nfs_null;
 pub mod rdma;
 pub mod rdma_cm;
 mod request;
+pub mod route;
 pub mod simulate;
 pub mod statistics;
 pub mod transceiver;

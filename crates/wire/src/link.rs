@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use fabricwatch_model::declared::IpoibMode;
 use fabricwatch_model::link::{Bond, BondMember, IpoibLink, Link};
+use ipnet::IpNet;
 
 use crate::netlink::{self, Attributes, Body, Query};
 use crate::{InterfaceQuery, KernelQuery, Request};
@@ -67,10 +68,11 @@ pub fn link(host: &mut dyn KernelQuery, interface: &str) -> io::Result<Link> {
     };
     let bond = data(KIND, "bond", DATA)?.map(|bond| bond.nest(BOND_AD_INFO)).transpose()?;
     let colons = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":");
+    let networks = addresses(&host.ask(&Request::Interface(interface, InterfaceQuery::Addresses))?, index)?;
     Ok(Link {
         index,
         address: link.bytes(ADDRESS).map(colons),
-        addresses: addresses(&host.ask(&Request::Interface(interface, InterfaceQuery::Addresses))?, index)?,
+        addresses: networks.iter().map(IpNet::addr).collect(),
         ipoib: data(KIND, "ipoib", DATA)?.as_ref().and_then(ipoib),
         bond: bond.map(|lacp| Bond { aggregator: lacp.u16(AD_AGGREGATOR) }),
         member: data(MEMBER_KIND, "bond", MEMBER_DATA)?.as_ref().and_then(member),
@@ -90,15 +92,11 @@ fn member(data: &Attributes) -> Option<BondMember> {
     })
 }
 
-/// The length of the prefix of one of an interface's addresses.
-pub fn prefix_length(host: &mut dyn KernelQuery, interface: &str, address: IpAddr) -> io::Result<Option<u8>> {
-    for message in netlink::each::<8>(&host.ask(&Request::Interface(interface, InterfaceQuery::Addresses))?) {
-        let ([_, length, ..], attributes) = message?;
-        if address_in(&attributes) == Some(address) {
-            return Ok(Some(*length));
-        }
-    }
-    Ok(None)
+/// An interface's addresses, each with the length of its prefix.
+pub fn networks(host: &mut dyn KernelQuery, interface: &str) -> io::Result<Vec<IpNet>> {
+    let reply = host.ask(&Request::Interface(interface, InterfaceQuery::Link))?;
+    let index = index_in(netlink::only::<16>(&reply)?.0);
+    addresses(&host.ask(&Request::Interface(interface, InterfaceQuery::Addresses))?, index)
 }
 
 fn address_in(attributes: &Attributes) -> Option<IpAddr> {
@@ -107,12 +105,12 @@ fn address_in(attributes: &Attributes) -> Option<IpAddr> {
     <[u8; 4]>::try_from(bytes).map(IpAddr::from).or(<[u8; 16]>::try_from(bytes).map(IpAddr::from)).ok()
 }
 
-fn addresses(reply: &[u8], index: u32) -> io::Result<Vec<IpAddr>> {
+fn addresses(reply: &[u8], index: u32) -> io::Result<Vec<IpNet>> {
     let mut found = Vec::new();
     for message in netlink::each::<8>(reply) {
-        let ([_, _, _, scope, owner @ ..], attributes) = message?;
+        let ([_, length, _, scope, owner @ ..], attributes) = message?;
         if u32::from_ne_bytes(*owner) == index && *scope != SCOPE_LINK {
-            found.extend(address_in(&attributes));
+            found.extend(address_in(&attributes).and_then(|address| IpNet::new(address, *length).ok()));
         }
     }
     Ok(found)

@@ -1,6 +1,7 @@
 //! Every question that we put to the kernel. None of them changes anything.
 
 use std::io;
+use std::net::Ipv4Addr;
 
 use fabricwatch_model::subnet::LocalPort;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -43,6 +44,12 @@ pub enum DeviceQuery {
 pub enum InterfaceQuery {
     Link,
     Addresses,
+    /// The route from one of its addresses to a peer, in the VRF with this index.
+    Route {
+        from: Ipv4Addr,
+        to: Ipv4Addr,
+        vrf: Option<u32>,
+    },
     Dcb,
     /// The names of `ethtool -S`, and then their values.
     Statistics,
@@ -79,6 +86,8 @@ impl Request<'_> {
             Self::Interface(_, query) => match query {
                 InterfaceQuery::Link => "link",
                 InterfaceQuery::Addresses => "addresses",
+                // An address is asked about once, so the peer and the VRF need not be named.
+                InterfaceQuery::Route { from, .. } => &format!("route-from-{}", from.to_bits()),
                 InterfaceQuery::Dcb => "dcb",
                 InterfaceQuery::Statistics => "ethtool-statistics",
                 InterfaceQuery::StatisticValues => "ethtool-statistic-values",

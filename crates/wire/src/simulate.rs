@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use fabricwatch_model::declared::IpoibMode;
 use fabricwatch_model::ethernet::{Dcb, Fec, LinkModes, Pause};
@@ -14,7 +14,7 @@ use fabricwatch_model::verbs::{Listener, Owner, QueuePair, Verbs};
 use crate::netlink::Body;
 use crate::statistics::NAME_BYTES;
 use crate::transceiver::{QSFP_LAYOUT, steps_per_unit};
-use crate::{DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, dcb, ethtool, link, rdma};
+use crate::{DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, dcb, ethtool, link, rdma, route};
 
 /// Records replies in a tree, and answers from them.
 pub struct Replies<'a>(pub &'a mut Tree);
@@ -177,9 +177,19 @@ impl Replies<'_> {
             body.nest(link::LINKINFO, info).message(link::RTM_NEWLINK, 0),
         );
         let addresses = link.addresses.iter().flat_map(|address| {
-            link::header::<8>(link.index).put(link::ADDRESS, octets(*address)).message(link::RTM_NEWADDR, 0)
+            let mut header = [0; 8];
+            header[1] = if address.is_ipv4() { 24 } else { 64 };
+            header[4..].copy_from_slice(&link.index.to_ne_bytes());
+            Body::after(&header).put(link::ADDRESS, octets(*address)).message(link::RTM_NEWADDR, 0)
         });
         self.interface(interface, InterfaceQuery::Addresses, addresses.collect());
+    }
+
+    /// Packets from this address of `interface` leave by the interface with this index.
+    pub fn route(&mut self, interface: &str, from: Ipv4Addr, index: u32) {
+        let reply = Body::after(&[0; route::HEADER]).u32(route::OUTPUT_INTERFACE, index);
+        let query = InterfaceQuery::Route { from, to: Ipv4Addr::UNSPECIFIED, vrf: None };
+        self.interface(interface, query, reply.message(route::RTM_NEWROUTE, 0));
     }
 
     pub fn dcb(&mut self, interface: &str, settings: &Dcb) {

@@ -488,6 +488,15 @@ groups:
           remedy: *remedy
           runbook_url: *runbook
 
+      - alert: FabricArpFlux
+        expr: subject:fabric_fault:alerting{check="arp_flux"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `RDMA interfaces share a subnet, and the wrong one or none answers ARP` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
       - alert: FabricCephRdmaConfig
         expr: subject:fabric_fault:alerting{check="ceph_rdma_config"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}

@@ -94,6 +94,9 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="rdma_bypassed", subject="bad"}', values: 1x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="rdma_bypassed", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="rdma_bypassed", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="unread"}', values: 3x2}
@@ -425,6 +428,15 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain rdma_bypassed`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/rdma_bypassed
+      - alertname: FabricArpFlux
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: arp_flux, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: RDMA interfaces share a subnet, and the wrong one or none answers ARP"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain arp_flux`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/arp_flux
       - alertname: FabricCephRdmaConfig
         eval_time: 2m
         exp_alerts:

@@ -14,4 +14,5 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop((link::link(host, "x"), dcb::dcb(host, "x"), statistics::statistics(host, "x")));
     drop((ethtool::link_modes(host, "x"), ethtool::pause(host, "x"), ethtool::fec(host, "x")));
     drop(transceiver::transceiver(host, "x"));
+    drop(fabricwatch_wire::route::leaves_by(host, "x", [0; 4].into(), [0; 4].into(), None));
 });

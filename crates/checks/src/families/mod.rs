@@ -5,6 +5,7 @@ pub mod config;
 mod files;
 mod ipoib;
 pub(crate) mod links;
+mod network;
 pub(crate) mod nfs;
 mod pcie;
 pub(crate) mod probes;
@@ -17,12 +18,13 @@ use crate::Family;
 
 /// Within a report, findings of equal status keep this order. Links come first, because other families add to the
 /// baseline of its ports.
-pub const FAMILIES: [&Family; 10] = [
+pub const FAMILIES: [&Family; 11] = [
     &links::FAMILY,
     &pcie::FAMILY,
     &ipoib::FAMILY,
     &nfs::FAMILY,
     &roce::FAMILY,
+    &network::FAMILY,
     &ceph::FAMILY,
     &subnet::FAMILY,
     &switches::FAMILY,

@@ -29,6 +29,7 @@ pub const PCI_BUS: SourceId = SourceId::of::<Vec<UnboundPciFunction>>();
 pub const IPOIB_LIST: SourceId = SourceId::of::<InterfaceList>();
 pub const INTERFACE: SourceId = SourceId::of::<Interface>();
 pub const NETLINK: SourceId = SourceId::of::<Link>();
+pub const ARP: SourceId = SourceId::of::<Vec<fabricwatch_model::arp::SharedSubnet>>();
 pub const ETHERNET_STATISTICS: SourceId = SourceId::of::<Statistics>();
 pub const ETHERNET_SETTINGS: SourceId = SourceId::of::<Settings>();
 pub const TRANSCEIVER: SourceId = SourceId::of::<Transceiver>();

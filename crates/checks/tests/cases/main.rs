@@ -2,6 +2,7 @@
 
 mod absence;
 mod amend;
+mod arp;
 mod baseline;
 mod bench;
 mod cabling;

@@ -17,7 +17,7 @@ fn fail<T>(sample: &mut Sample<T>) {
 /// Takes what one source delivered out of a snapshot.
 type Removal = (SourceId, fn(&mut Snapshot));
 
-const REMOVALS: [Removal; 28] = [
+const REMOVALS: &[Removal] = &[
     (HOST, |snapshot| snapshot.uptime = Some(Duration::ZERO)),
     (DEVICE_LIST, |snapshot| snapshot.devices.clear()),
     (IDENTITY, |snapshot| snapshot.devices.iter_mut().for_each(|device| fail(&mut device.adapter))),
@@ -49,6 +49,7 @@ const REMOVALS: [Removal; 28] = [
     (CEPH_FILES, |snapshot| fail(&mut snapshot.declared_ceph)),
     (KERNEL_LOG, |snapshot| fail(&mut snapshot.kernel_log)),
     // No entity holds these, and the demonstration is not probed here.
+    (ARP, |_| {}),
     (PROBES, |_| {}),
     (NFS_ANSWERS, |_| {}),
     (SWEEP, |snapshot| fail(&mut snapshot.subnet.latest)),

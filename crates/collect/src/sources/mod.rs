@@ -1,5 +1,6 @@
 //! One module for each kernel interface, and the order in which they are read.
 
+mod arp;
 mod device;
 mod ethtool;
 pub mod host_facts;
@@ -63,6 +64,7 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<ethtool::SettingsSource>(),
             scheduled::<transceiver::TransceiverSource>(),
             scheduled::<mesh::MeshSource>(),
+            scheduled::<arp::ArpSource>(),
         ],
         vec![scheduled::<subnet::SubnetSource>(), scheduled::<device::CardSource>()],
         vec![scheduled::<subnet::switches::SwitchSource>()],

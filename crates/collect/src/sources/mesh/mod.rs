@@ -176,24 +176,15 @@ fn plan(
 fn orders(reader: &mut Reader, plan: &Plan) -> io::Result<Orders> {
     let (own, all) = (plan.port.address, &plan.list.members);
     let peers = if plan.rails {
-        let prefix = |name: &String| fabricwatch_wire::link::prefix_length(reader, name, own).ok().flatten();
-        let length = plan.interfaces.iter().find_map(prefix);
-        let length = length.ok_or_else(|| io::Error::other(format!("cannot find the subnet of {own}")))?;
-        let rail = all.iter().filter(|member| share_prefix(own, member.address, length));
+        let networks = |name: &String| fabricwatch_wire::link::networks(reader, name).unwrap_or_default();
+        let subnet = plan.interfaces.iter().flat_map(networks).find(|network| network.addr() == own);
+        let subnet = subnet.ok_or_else(|| io::Error::other(format!("cannot find the subnet of {own}")))?;
+        let rail = all.iter().filter(|member| subnet.contains(&member.address));
         choose(own, &Vec::from_iter(rail.cloned()))
     } else {
         choose(own, all)
     };
     Ok(Orders { peers, listed: all.iter().map(|member| member.address).collect() })
-}
-
-fn share_prefix(one: IpAddr, other: IpAddr, length: u8) -> bool {
-    let alike = match (one, other) {
-        (IpAddr::V4(one), IpAddr::V4(other)) => (one.to_bits() ^ other.to_bits()).leading_zeros(),
-        (IpAddr::V6(one), IpAddr::V6(other)) => (one.to_bits() ^ other.to_bits()).leading_zeros(),
-        _ => return false,
-    };
-    alike >= length.into()
 }
 
 fn replay(reader: &mut Reader, port: &str) -> Reading<PortProbes> {
