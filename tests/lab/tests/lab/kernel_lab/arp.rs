@@ -56,7 +56,7 @@ fn arp_flux_agrees_with_arping_and_ends_with_its_remedy() {
         daemon.wait_for("arp_flux", "second", Status::Ok);
         daemon.stop();
         compare(guest, &["second"]);
-        let replayed = guest.try_sh(User::Nobody, "fabricwatch check --from /tmp/arp.tar.gz").stdout;
+        let replayed = guest.try_sh(User::Root, "fabricwatch check --from /tmp/arp.tar.gz").stdout;
         assert!(replayed.contains("no interface answers"), "{replayed}");
 
         // A route over both interfaces passes the strict filter on either.
