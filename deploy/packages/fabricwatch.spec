@@ -44,6 +44,7 @@ fi
 %config(noreplace) /etc/default/fabricwatch
 /usr/bin/fabricwatch
 /usr/lib/systemd/system/fabricwatch.service
+/usr/lib/systemd/system/fabricwatch-acs.service
 /usr/lib/sysusers.d/fabricwatch.conf
 /usr/share/bash-completion/completions/fabricwatch
 /usr/share/fish/vendor_completions.d/fabricwatch.fish

@@ -9,6 +9,9 @@ use crate::context::Context;
 use crate::history::History;
 use crate::verdicts::Verdicts;
 
+/// The `skip_reason` of a check on something that most hosts lack. Their reports do not mention it.
+pub const NOTHING_TO_SAY: &str = "";
+
 pub struct Check {
     pub id: &'static str,
     pub title: &'static str,
@@ -102,6 +105,11 @@ impl fmt::Display for Value {
 }
 
 impl Check {
+    /// Whether a report lists it as skipped on a host where it finds no subject.
+    pub fn is_always_mentioned(&self) -> bool {
+        self.skip_reason != NOTHING_TO_SAY
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = SourceId> + use<> {
         std::iter::once(self.main_source).chain(self.other_sources.iter().copied().flatten().copied())
     }

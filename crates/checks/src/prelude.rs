@@ -6,6 +6,7 @@ pub use fabricwatch_model::text::{self, shell};
 pub use fabricwatch_model::view::PortView;
 pub use fabricwatch_model::{Intent, Reading, Snapshot, Source, Status};
 
+pub use crate::check::NOTHING_TO_SAY;
 pub use crate::context::Context;
 pub use crate::families::sources;
 pub(crate) use crate::family::{Hooks, Observation};

@@ -13,6 +13,8 @@ pub enum Kind {
     /// A whole RDMA device, named by its own name or by its PCI address.
     Adapter,
     Port,
+    /// Named by its PCI address.
+    Gpu,
     Interface,
     Mount,
     /// A program or kernel module of this host.

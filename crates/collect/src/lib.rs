@@ -13,6 +13,7 @@ pub use collector::Collector;
 pub use host::{Host, Reader};
 pub use options::{DeviceFilter, Events, Options, QueryOptions};
 pub use schedule::Waker;
+pub use sources::gpu::acs_record;
 pub use sources::host_facts::{SIMULATED, host_identity};
 pub use sources::{kernel_log, mesh, nfs, subnet};
 

@@ -102,6 +102,9 @@ pub enum Command {
     Sweep(crate::subnet::Arguments),
     /// Measure RDMA throughput, to a host or round each port's own loopback
     Bandwidth(crate::commands::bandwidth::Arguments),
+    /// Leave the ACS settings in a file for the daemon, again after each --interval. fabricwatch-acs.service runs it
+    #[command(hide = true)]
+    RecordAcs,
     /// Print a shell's completions
     Completions { shell: clap_complete::Shell },
     /// Print the man page

@@ -41,6 +41,9 @@ pub struct PortRow {
     pub guid: Option<String>,
     pub pci_address: Option<String>,
     pub numa_node: Option<u32>,
+    /// Left out on a host without GPUs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nearest_gpus: Option<crate::gpu::NearestGpus>,
     /// The slowest link between the card and the root port, such as `16 GT/s x16`.
     pub pcie_link: Option<String>,
     /// `InfiniBand` or `Ethernet`.

@@ -9,6 +9,7 @@ pub mod error_counters;
 pub mod ethernet;
 mod event;
 pub mod fleet;
+pub mod gpu;
 mod guid;
 pub mod hostlist;
 pub mod intent;

@@ -9,7 +9,7 @@ use fabricwatch_model::probe::PortProbes;
 use fabricwatch_model::tree::{Node, Tree};
 
 use crate::sysfs::Dir;
-use crate::{Adapter, Interface, Mount, Nfsd, Port, arp, mesh, nfs, roce};
+use crate::{Adapter, Gpu, Interface, Mount, Nfsd, Port, arp, mesh, nfs, roce};
 
 /// The state of the `rpcrdma` module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub struct Host {
     /// The version of MLNX_OFED. None for the inbox drivers.
     pub ofed: Option<String>,
     pub adapters: Vec<Adapter>,
+    pub gpus: Vec<Gpu>,
     pub mounts: Vec<Mount>,
     pub nfsd: Option<Nfsd>,
     pub rpcrdma: Module,
@@ -50,6 +51,7 @@ impl Host {
             uptime: Duration::from_secs(12 * 86_400),
             ofed: None,
             adapters: adapters.into_iter().collect(),
+            gpus: Vec::new(),
             mounts: Vec::new(),
             nfsd: None,
             rpcrdma: Module::Loaded,
@@ -102,6 +104,9 @@ impl Host {
         for adapter in &self.adapters {
             adapter.write(&mut tree, next_name);
             next_name += adapter.virtual_functions;
+        }
+        for gpu in &self.gpus {
+            gpu.write(&mut tree, &self.adapters[gpu.adapter]);
         }
         self.write_modules(&mut tree);
         nfs::write(&self.mounts, self.uptime, &mut tree);

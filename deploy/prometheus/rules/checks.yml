@@ -362,6 +362,24 @@ groups:
           remedy: *remedy
           runbook_url: *runbook
 
+      - alert: FabricGpuDirectBlocked
+        expr: subject:fabric_fault:alerting{check="gpu_direct_blocked"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Traffic between a GPU and its adapter takes a detour through the processor` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricGpuLinkDegraded
+        expr: subject:fabric_fault:alerting{check="gpu_link_degraded"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A GPU's PCIe link has fewer lanes than it can` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
       - alert: FabricIpoibLinkDown
         expr: subject:fabric_fault:alerting{check="ipoib_link_down"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}

@@ -52,6 +52,12 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="pcie_errors", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_direct_blocked", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_direct_blocked", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_direct_blocked", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_link_degraded", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_link_degraded", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="gpu_link_degraded", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ipoib_link_down", subject="unread"}', values: 3x2}
@@ -302,6 +308,24 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain pcie_errors`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/pcie_errors
+      - alertname: FabricGpuDirectBlocked
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: gpu_direct_blocked, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: Traffic between a GPU and its adapter takes a detour through the processor"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain gpu_direct_blocked`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/gpu_direct_blocked
+      - alertname: FabricGpuLinkDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: gpu_link_degraded, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: A GPU's PCIe link has fewer lanes than it can"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain gpu_link_degraded`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/gpu_link_degraded
       - alertname: FabricIpoibLinkDown
         eval_time: 2m
         exp_alerts:

@@ -199,7 +199,8 @@ impl Engine {
             let mut verdicts = self.run(index, snapshot);
             self.settle(check, &mut verdicts, snapshot);
             let skip = |(reason, subjects)| Skipped { check: check.id.into(), reason, subjects };
-            if verdicts.judged.is_empty() && verdicts.skipped.is_empty() {
+            let has_reason = verdicts.blind.is_some() || check.is_always_mentioned();
+            if verdicts.judged.is_empty() && verdicts.skipped.is_empty() && has_reason {
                 let reason = verdicts.blind.as_deref().unwrap_or(check.skip_reason);
                 skipped.push(skip((reason.into(), Vec::new())));
             }

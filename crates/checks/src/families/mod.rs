@@ -3,6 +3,7 @@
 pub mod ceph;
 pub mod config;
 mod files;
+mod gpu;
 mod ipoib;
 pub(crate) mod links;
 mod network;
@@ -21,6 +22,7 @@ use crate::Family;
 pub const FAMILIES: [&Family; 11] = [
     &links::FAMILY,
     &pcie::FAMILY,
+    &gpu::FAMILY,
     &ipoib::FAMILY,
     &nfs::FAMILY,
     &roce::FAMILY,

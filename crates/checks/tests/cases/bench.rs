@@ -414,7 +414,7 @@ fn assert_well_formed(report: &Report) {
         let cause = cause.filter(|id| report.finding(&id.check, &id.subject).unwrap().status.is_fault());
         assert!(cause.is_none_or(|id| seen.contains(id)), "before its cause: {finding:#?}");
     }
-    for check in fabricwatch_checks::checks() {
+    for check in fabricwatch_checks::checks().filter(|check| check.is_always_mentioned()) {
         let judged = report.findings.iter().any(|finding| finding.check == check.id);
         assert!(judged || report.skipped.iter().any(|skipped| skipped.check == check.id), "{}", check.id);
     }

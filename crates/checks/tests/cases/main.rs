@@ -20,6 +20,7 @@ mod field;
 mod flaps;
 mod fleet;
 mod gids;
+mod gpus;
 mod ipoib;
 mod kernel_log;
 mod maintenance;

@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirEntryExt, FileTypeExt};
+use std::os::unix::fs::{DirEntryExt, FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
@@ -235,6 +235,18 @@ impl Host {
             file.insert(self.open(path, OFlags::empty())?).take(limit as u64 + 1).read_to_end(buffer)?;
         }
         if buffer.len() > limit { Err(too_large(limit)) } else { Ok(file) }
+    }
+
+    /// Reads no more of a file than fits `buffer`, and returns how much there was.
+    fn read_at(&self, path: &str, offset: usize, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Backing::Disk(_) = self.backing(path) {
+            return self.open(path, OFlags::empty())?.read_at(buffer, offset as u64);
+        }
+        let mut start = Vec::new();
+        match self.read(path, offset + buffer.len(), &mut start) {
+            Err(error) if error.kind() != io::ErrorKind::FileTooLarge => Err(error),
+            _ => start.get(offset..).unwrap_or_default().read(buffer),
+        }
     }
 
     /// Names with their inode numbers, sorted.

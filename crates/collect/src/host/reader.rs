@@ -172,6 +172,19 @@ impl Reader {
         reading(self.load(path, limit, &mut bytes).map(|_| bytes), path)
     }
 
+    /// A few bytes from within a file, or None if it ends before them. A capture holds only what is given to
+    /// [`Self::record`].
+    pub fn bytes_at<const N: usize>(&mut self, path: &str, offset: usize) -> Reading<Option<[u8; N]>> {
+        self.reads = self.reads.saturating_add(1);
+        let mut bytes = [0; N];
+        let length = self.canonical(path).and_then(|path| {
+            let result = self.host.read_at(&path, offset, &mut bytes);
+            self.record_error(&path, &result);
+            result
+        });
+        reading(length.map(|length| (length == N).then_some(bytes)), path)
+    }
+
     pub fn record(&mut self, path: &str, contents: impl FnOnce() -> Vec<u8>) {
         if self.host.recording.is_some() {
             let path = self.canonical(path).unwrap_or_else(|_| path.to_owned());

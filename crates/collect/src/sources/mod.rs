@@ -3,6 +3,7 @@
 mod arp;
 mod device;
 mod ethtool;
+pub mod gpu;
 pub mod host_facts;
 mod host_files;
 mod interface;
@@ -46,10 +47,12 @@ pub fn stages() -> Vec<Stage> {
         vec![scheduled::<device::StateSource>()],
         vec![scheduled::<device::DetailSource>()],
         vec![scheduled::<pcie::PcieSource>(), scheduled::<interface::InterfaceSource>()],
-        vec![scheduled::<interface::BondMemberSource>()],
+        vec![scheduled::<interface::BondMemberSource>(), scheduled::<gpu::GpuSource>()],
         vec![
             scheduled::<host_files::NetworkFiles>(),
             scheduled::<host_files::CephFiles>(),
+            scheduled::<gpu::GpuLinkSource>(),
+            scheduled::<gpu::AcsSource>(),
             scheduled::<rdma_resources::ResourceSource>(),
             scheduled::<rdma_resources::ListenerSource>(),
             scheduled::<queue_pairs::QueuePairSource>(),

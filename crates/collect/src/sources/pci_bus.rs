@@ -13,7 +13,7 @@ use super::inventory;
 use crate::Reader;
 use crate::schedule::{Context, Period, Source, Target};
 
-const BUS: &str = "/sys/bus/pci/devices";
+pub const BUS: &str = "/sys/bus/pci/devices";
 
 #[derive(Default)]
 pub struct PciBusSource {

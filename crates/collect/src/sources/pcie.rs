@@ -54,6 +54,17 @@ pub fn id(reader: &mut Reader, dir: &str) -> Option<PciId> {
     Some(PciId { vendor: reader.hex(dir, "vendor").ok()?, device: reader.hex(dir, "device").ok()? })
 }
 
+/// Reading the link or the configuration space of a sleeping function would wake it and its bridges, or give
+/// garbage on older kernels.
+pub fn is_asleep(reader: &mut Reader, dir: &str) -> bool {
+    reader.parse(dir, "power/runtime_status", |text| Some(text == "suspended")).ok() == Some(true)
+}
+
+/// The function in `dir` and each bridge above it, as its directory and its address.
+pub fn chain(dir: &str) -> impl Iterator<Item = (&str, &str)> {
+    upwards(dir).take_while(|(_, name)| is_address(name))
+}
+
 /// `path` and each directory above it, with its last part.
 fn upwards(path: &str) -> impl Iterator<Item = (&str, &str)> {
     let dirs = std::iter::successors(Some(path), |dir| dir.rsplit_once('/').map(|(parent, _)| parent));
@@ -92,17 +103,14 @@ impl Source for PcieSource {
     }
 
     fn read(&mut self, reader: &mut Reader, _: &str, (dir, _): &Self::Trigger) -> Reading<PciePath> {
-        let chain = || upwards(dir).take_while(|(_, name)| is_address(name));
-        // Reading the link would wake a sleeping card and its bridges, or give garbage on older kernels.
-        let asleep =
-            reader.parse(dir, "power/runtime_status", |text| Some(text == "suspended")).ok() == Some(true);
+        let asleep = is_asleep(reader, dir);
         let link = |reader: &mut Reader, dir: &str, files| match asleep {
             true => Reading::absent("the adapter is asleep"),
             false => link_mode(reader, dir, files),
         };
         if !self.is_identified {
             self.path.numa_node = reader.number(dir, "numa_node").ok();
-            let functions = chain().enumerate().map(|(index, (dir, address))| Function {
+            let functions = chain(dir).enumerate().map(|(index, (dir, address))| Function {
                 address: address.to_owned(),
                 vendor: reader.hex(dir, "vendor").ok(),
                 device: reader.hex(dir, "device").ok(),
@@ -117,7 +125,7 @@ impl Source for PcieSource {
             self.is_identified =
                 !asleep && !self.path.functions.iter().any(|function| function.maximum.is_failed());
         }
-        for ((dir, _), function) in chain().zip(&mut self.path.functions) {
+        for ((dir, _), function) in chain(dir).zip(&mut self.path.functions) {
             function.current = link(reader, dir, ["current_link_speed", "current_link_width"]);
             for (counts, file) in
                 function.aer.iter_mut().zip(AER_FILES).filter(|(counts, _)| !counts.is_absent())
@@ -145,7 +153,7 @@ fn has_gpu_below(reader: &mut Reader, bridge: &str, depth: u32) -> bool {
     })
 }
 
-fn link_mode(reader: &mut Reader, dir: &str, [speed, width]: [&str; 2]) -> Reading<LinkMode> {
+pub fn link_mode(reader: &mut Reader, dir: &str, [speed, width]: [&str; 2]) -> Reading<LinkMode> {
     let known = |text: &str| Speed::parse(text).map(Some).or(text.starts_with("Unknown").then_some(None));
     let speed =
         reader.parse(dir, speed, known).absent_means("the kernel shows no PCIe link for this function");

@@ -10,6 +10,7 @@ pub mod maintenance;
 mod manual;
 mod opinion;
 pub mod ping;
+mod record_acs;
 pub mod selection;
 pub mod status;
 pub mod verdict;
@@ -52,6 +53,7 @@ pub fn run(Cli { command, global }: &Cli) -> Result<Status> {
         Command::Config(ConfigCommand::Generate) => config::generate(&setup()?),
         Command::Config(ConfigCommand::Show) => config::show(&setup()?),
         Command::Config(ConfigCommand::Example) => output::print(crate::config::example()),
+        Command::RecordAcs => record_acs::run(global.interval),
         Command::Completions { shell } => manual::completions(*shell),
         Command::Man => manual::man(),
     }?;

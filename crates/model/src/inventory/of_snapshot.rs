@@ -60,6 +60,7 @@ fn port_row(snapshot: &Snapshot, view: PortView<'_>) -> PortRow {
         guid: view.port.guid.filter(|_| view.is_infiniband()).or(identity.guid).map(|guid| guid.to_string()),
         pci_address: device.location.pci.clone(),
         numa_node: path.and_then(|path| path.numa_node),
+        nearest_gpus: path.and_then(|path| snapshot.nearest_gpus(path)),
         pcie_link: path.and_then(|path| path.bottleneck().ok()).map(|(_, mode)| mode.to_string()),
         link_layer: (view.port.link_layer != LinkLayer::Unknown)
             .then(|| view.port.link_layer.as_str().into()),

@@ -80,6 +80,24 @@ impl PciId {
         self.role() == Some(Role::VirtualFunction)
     }
 
+    pub fn is_intel(self) -> bool {
+        self.vendor == INTEL
+    }
+
+    pub fn is_amd_graphics(self) -> bool {
+        self.vendor == AMD_GRAPHICS
+    }
+
+    /// The Rage XL, Radeon 7000 and ES1000, which drive the console of older servers.
+    pub fn is_console_chip(self) -> bool {
+        self.vendor == AMD_GRAPHICS && matches!(self.device, 0x4752 | 0x5159 | 0x515e)
+    }
+
+    /// The root port by which a Grace processor manages its GPU.
+    pub fn is_grace_gpu_port(self) -> bool {
+        self == Self { vendor: NVIDIA, device: 0x22b1 }
+    }
+
     /// NVSwitch bridges have the id of any ConnectX-7.
     pub fn may_manage_nvswitch(self) -> bool {
         self == Self { vendor: MELLANOX, device: 0x1021 }

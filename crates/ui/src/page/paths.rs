@@ -16,6 +16,8 @@ use crate::words;
 
 /// Of the interfaces or mounts on one port.
 const BRANCHES_SHOWN: usize = 4;
+/// Of the GPUs that are equally near to an adapter.
+const GPUS_SHOWN: usize = 2;
 /// The width of the fastest link, in CSS pixels.
 const THICKEST: f64 = 20.0;
 
@@ -108,10 +110,15 @@ impl Drawing<'_> {
         let is_slowest =
             |link: &Link| slowest.is_some_and(|(other, _)| other.lower.address == link.lower.address);
         let identity = card.device.adapter.get().map(|adapter| &adapter.identity);
+        let nearest = card.path.get().and_then(|path| self.host.snapshot.nearest_gpus(path));
         let details = [
             labelled("Model", identity.and_then(|identity| identity.model.as_ref())),
             labelled("Firmware", identity.and_then(|identity| identity.firmware.get())),
             labelled("PCI", card.device.location.pci.as_ref()),
+            nearest
+                .as_ref()
+                .map(|gpus| format!("Nearest GPU {}", words::some_of(&gpus.pci_addresses, GPUS_SHOWN))),
+            nearest.as_ref().map(|gpus| format!("({})", gpus.distance.words())),
             labelled("Name", identity.and_then(|identity| identity.description.as_ref())),
             card.function_text(),
             card.device.adapter.reading.reason().map(str::to_owned),

@@ -34,6 +34,7 @@ pub fn status(snapshot: &Snapshot, rows: &[PortRow], report: &Report, style: Sty
         ["DEVICE", "PCI", ">NUMA", "SLOWEST PCIE LINK", "CAN DO"],
         cards().filter_map(|card| pcie(&host, card)),
     );
+    screen.table(["DEVICE", "NEAREST GPU", "DISTANCE"], cards().filter_map(|card| nearest_gpus(&host, card)));
     screen.table(
         ["PORT", "TYPE", "STATE", "RATE", ">MTU", ">LID", ">SM"],
         host.ports().map(|view| port(&host, view)),
@@ -127,6 +128,15 @@ fn pcie(host: &Inventory, card: &Card) -> Option<Row<5>> {
     let numa_node = card.path.get().and_then(|path| path.numa_node);
     let cells = [card.device.name.clone(), card.address.into(), cell(numa_node), link, cell(capability)];
     Some((host.marks.of(card.address), cells))
+}
+
+fn nearest_gpus(host: &Inventory, card: &Card) -> Option<Row<3>> {
+    let nearest = host.snapshot.nearest_gpus(card.path.get()?)?;
+    let worst = nearest.pci_addresses.iter().map(|address| host.marks.of(address)).max()?;
+    Some((
+        worst,
+        [card.device.name.clone(), nearest.pci_addresses.join(" "), nearest.distance.words().into()],
+    ))
 }
 
 fn port(host: &Inventory, view: PortView) -> Row<7> {

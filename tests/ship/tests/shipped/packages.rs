@@ -25,6 +25,7 @@ fn both_packages_are_whole_and_the_binary_needs_no_checkout() {
     assert_eq!(deb.replace("vendor-completions", "site-functions"), rpm);
     for file in [
         "/etc/fabricwatch/config.toml",
+        "/usr/lib/systemd/system/fabricwatch-acs.service",
         "/usr/lib/systemd/system/fabricwatch.service",
         "/usr/share/bash-completion/completions/fabricwatch",
         "/usr/share/fabricwatch/alertmanager/fabricwatch.tmpl",

@@ -4,4 +4,4 @@ mod container;
 mod observer;
 mod probing;
 mod service;
-mod systemd;
+pub(super) mod systemd;
