@@ -13,7 +13,7 @@ use fabricwatch_model::probe::{PeerState, Tally};
 use fabricwatch_model::probed::ProbedPeer;
 use fabricwatch_model::report::{Event, EventKind, Skipped};
 use fabricwatch_model::{Finding, Snapshot, Status};
-use fabricwatch_simhost::{Adapter, Host, Mount, Nfsd, State, link};
+use fabricwatch_simhost::{Adapter, Gpu, Host, Mount, Nfsd, State, link};
 use fabricwatch_ui::{Runbook, Serving, Style, page, runbook_page, status, watch};
 use textwrap::core::display_width;
 
@@ -43,6 +43,22 @@ fn assert_rows(screen: &str, rows: &[&str]) {
     for row in rows {
         assert!(lines.iter().any(|line| line == row), "no row `{row}` in\n{screen}");
     }
+}
+
+#[test]
+fn each_adapter_s_nearest_gpu_is_shown_where_there_is_one() {
+    let views = |gpus| {
+        let adapters = [Adapter::infiniband(0).behind_switch(), Adapter::infiniband(1)];
+        let (snapshot, derived) = polls(Host { gpus, ..Host::new(adapters) }, |_| {});
+        let (rows, report) = (Inventory::of(&snapshot).ports, report(Vec::new()));
+        [status(&snapshot, &rows, &report, PLAIN), page(&snapshot, &derived, &report, Duration::from_secs(5))]
+    };
+    let [screen, html] = views(vec![Gpu::beside(0)]);
+    assert_rows(&screen, &["mlx5_0 0000:19:00.0 same PCIe switch", "mlx5_1 0000:19:00.0 other NUMA node"]);
+    for words in ["Nearest GPU 0000:19:00.0", "same PCIe switch", "NUMA 1"] {
+        assert!(html.contains(words), "{words}");
+    }
+    assert!(views(Vec::new()).iter().all(|view| !view.contains("GPU")));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::bench::*;
 
 const BLOCKED: &str = "gpu_direct_blocked";
 const DEGRADED: &str = "gpu_link_degraded";
-const ADAPTER: &str = "0000:13:00.0";
+const ADAPTER: &str = "mlx5_0";
 const ADAPTER_PORT: &str = "0000:12:00.0";
 const GPU: &str = "0000:19:00.0";
 const GPU_PORT: &str = "0000:12:01.0";

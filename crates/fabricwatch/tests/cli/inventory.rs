@@ -35,6 +35,17 @@ fn status_lists_each_port_in_every_format() {
 }
 
 #[test]
+fn the_json_names_the_nearest_gpu_only_where_there_is_one() {
+    let mut site = first_of_rack();
+    assert_eq!(site.run(&["status", "--format=json"]).json()["ports"][0].get("nearest_gpus"), None);
+    site.change(|host| host.gpus.push(fabricwatch_simhost::Gpu::beside(0)));
+    assert_eq!(
+        site.run(&["status", "--format=json"]).json()["ports"][0]["nearest_gpus"],
+        serde_json::json!({"pci_addresses": ["0000:19:00.0"], "distance": "same_numa_node"})
+    );
+}
+
+#[test]
 fn the_daemon_serves_the_inventory_and_lends_the_labels_that_only_it_can_read() {
     let site = first_of_rack();
     let own = site.run(&["status", "--format=json"]).json();

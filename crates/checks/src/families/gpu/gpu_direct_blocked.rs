@@ -55,7 +55,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     let mut beside_adapters = BTreeSet::new();
     for (address, sample) in &cx.snapshot.pcie {
         let device = cx.snapshot.device_on(address).map(|device| device.name.as_str());
-        let subject = Subject::of_device(Kind::Adapter, address, device);
+        let subject = Subject::of_device(Kind::Adapter, device.unwrap_or(address), device);
         let Some(path) = out.need(&subject, sample.read()) else { continue };
         let bridges = path.bridges();
         let (passed_on, own): (Vec<_>, Vec<_>) = (gpus.all.iter())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fabricwatch_model::gpu::{Gpu, Gpus};
-use fabricwatch_model::platform::pci::is_gpu;
+use fabricwatch_model::platform::pci::{PciId, is_gpu};
 use fabricwatch_model::{Reading, Snapshot};
 
 use super::virtual_machine::is_virtual_machine;
@@ -73,10 +73,12 @@ fn identify(reader: &mut Reader, address: &str) -> Option<Gpu> {
     if !matches!(class >> 16, 0x03 | 0x12) {
         return None;
     }
-    let id = pcie::id(reader, &dir).filter(|id| is_gpu(id.vendor, class) && !id.is_console_chip())?;
+    let vendor = reader.hex(&dir, "vendor").ok().filter(|vendor| is_gpu(*vendor, class))?;
+    // Older captures have a GPU's maker and not its model.
+    let id = PciId { vendor, device: reader.hex(&dir, "device").ok().unwrap_or_default() };
     let mut bridges: Vec<_> = pcie::chain(&dir).skip(1).collect();
     let is_part_of_processor = id.is_intel() && bridges.is_empty();
-    if is_part_of_processor || reader.exists(&format!("{dir}/physfn")) {
+    if id.is_console_chip() || is_part_of_processor || reader.exists(&format!("{dir}/physfn")) {
         return None;
     }
     let port = bridges.first().and_then(|(dir, _)| pcie::id(reader, dir));

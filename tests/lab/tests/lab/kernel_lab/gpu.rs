@@ -2,14 +2,14 @@
 //!
 //! The GPU is QEMU's ATI card. The switch's downstream ports are root ports, because only those have ACS in QEMU.
 
-use fabricwatch_lab::{Guest, Machine, User};
+use fabricwatch_lab::{Adapter, Guest, Machine, User};
 use fabricwatch_model::Status::{Ok, Warning};
 use fabricwatch_model::{Finding, Report};
 
 use super::packaged::systemd::Systemd;
 
 const BLOCKED: &str = "gpu_direct_blocked";
-const ADAPTER: &str = "0000:03:00.0";
+const ADAPTER: &str = Adapter::DEVICE;
 const GPU: &str = "0000:04:00.0";
 const ROOT_PORT: &str = "0000:00:10.0";
 /// The adapter's port and the GPU's.
