@@ -19,8 +19,9 @@ fn systemd_understands_every_line() {
         folder.path(),
         &format!(
             "sed s,/usr/bin/fabricwatch,/bin/true, '{0}/fabricwatch.service' >fabricwatch.service
+            sed s,/usr/bin/fabricwatch,/bin/true, '{0}/fabricwatch-acs.service' >fabricwatch-acs.service
             cp -r '{0}/drop-ins' fabricwatch.service.d
-            systemd-analyze verify --man=no --recursive-errors=no ./fabricwatch.service 2>&1",
+            systemd-analyze verify --man=no --recursive-errors=no ./*.service 2>&1",
             repository().join("systemd").display()
         ),
     );
