@@ -45,6 +45,8 @@ pub struct ErrorContext {
 const SOCKETS: &str = "allow AF_NETLINK sockets";
 pub const RDMA: ErrorContext = ErrorContext { what: "RDMA netlink", grant: SOCKETS };
 pub const LINK: ErrorContext = ErrorContext { what: "rtnetlink", grant: SOCKETS };
+pub const DEVLINK: ErrorContext = ErrorContext { what: "devlink", grant: SOCKETS };
+pub const LINK_STATE: ErrorContext = ErrorContext { what: "the state of the link", grant: SOCKETS };
 pub const STATISTICS: ErrorContext = ErrorContext { what: "ethtool statistics", grant: SOCKETS };
 pub const SETTING: ErrorContext = ErrorContext { what: "this setting", grant: SOCKETS };
 pub const MODULE: ErrorContext =

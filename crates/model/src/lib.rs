@@ -11,6 +11,7 @@ mod event;
 pub mod fleet;
 pub mod gpu;
 mod guid;
+pub mod health;
 pub mod hostlist;
 pub mod intent;
 pub mod interface;

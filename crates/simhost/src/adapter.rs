@@ -8,7 +8,7 @@ use fabricwatch_wire::vpd;
 
 use crate::pci::{self, Function};
 use crate::sysfs::Dir;
-use crate::{Interface, PcieLink, Port, link};
+use crate::{Health, Interface, PcieLink, Port, health, link};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chip {
@@ -48,6 +48,7 @@ pub struct Adapter {
     pub board: String,
     /// None for a card without vital product data.
     pub card: Option<Card>,
+    pub health: Health,
     pub numa_node: u32,
     /// The adapter's own link first. Each further one adds a switch.
     pub pcie: Vec<PcieLink>,
@@ -70,6 +71,7 @@ impl Adapter {
             firmware: "20.39.3560".into(),
             board: "MT_0000000223".into(),
             card: None,
+            health: Health::default(),
             numa_node: index % 2,
             pcie: vec![PcieLink::new(link(16.0, 16))],
             ports: vec![Port { lid: 17 + index, ..Port::new("200 Gb/sec (4X HDR)", interface) }],
@@ -166,6 +168,7 @@ impl Adapter {
                 tree.insert(format!("{function}/vpd"), Node::File(vpd::encode(card)));
             }
         }
+        health::write_files(self, &functions[0], tree);
         if !self.registered {
             return;
         }

@@ -104,6 +104,10 @@ pub fn demo_host(elapsed: Duration) -> Host {
     for adapter in &mut host.adapters {
         adapter.description = format!("demo-node {}", adapter.name);
     }
+    for adapter in &mut host.adapters[..3] {
+        adapter.health = crate::Health::mlx5();
+        adapter.health.sensors[0].1 += f64::from(3 * adapter.index) + (now / 50.0).sin();
+    }
 
     host.port(0).carried(flow(131.0, now), flow(118.0, now));
     (host.interface(0).transmit_bytes, host.interface(0).receive_bytes) = (flow(0.4, now), flow(0.3, now));

@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use fabricwatch_model::declared::IpoibMode;
 use fabricwatch_model::ethernet::{Dcb, Fec, LinkModes, Pause};
+use fabricwatch_model::health::LinkDownReason;
 use fabricwatch_model::link::{Bond, BondMember, IpoibLink, Link};
 use fabricwatch_model::nfs::RDMA_PORT;
 use fabricwatch_model::transceiver::{Limits, Measure, Quantity, Transceiver};
@@ -12,7 +13,7 @@ use fabricwatch_model::tree::Tree;
 use fabricwatch_model::verbs::{Listener, Owner, QueuePair, Verbs, VerbsPort};
 use fabricwatch_wire::simulate::Replies;
 
-use crate::{Adapter, Fault, Host, Interface, Port};
+use crate::{Adapter, Fault, Host, Interface, Port, health};
 
 /// The part of a [`Host`] that sysfs does not show. What is not set here is healthy.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +28,7 @@ pub struct Roce {
     pub processes: Vec<(String, String, usize)>,
 }
 
-/// The Ethernet side of an mlx5 port or of a bond's member.
+/// The Ethernet side of an mlx5 port or of a bond's member. An IPoIB interface has only the statistics set here.
 #[derive(Clone, Debug)]
 pub struct Cable {
     pub pfc: Vec<u8>,
@@ -39,6 +40,8 @@ pub struct Cable {
     pub optics: Option<Optics>,
     /// The LACP aggregator of a bond's member. The active one is 1.
     pub aggregator: u16,
+    /// What the driver says while there is no carrier.
+    pub down_reason: Option<LinkDownReason>,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +59,7 @@ impl Default for Cable {
             only_these: false,
             optics: Some(optics),
             aggregator: 1,
+            down_reason: None,
         }
     }
 }
@@ -85,6 +89,7 @@ pub(crate) fn write(host: &Host, tree: &mut Tree) {
     }
     for adapter in host.adapters.iter().filter(|adapter| adapter.registered) {
         write_device(host, adapter, tree);
+        health::write_replies(adapter, tree);
         for port in &adapter.ports {
             for interface in &port.interfaces {
                 write_interface(host, port, interface, false, tree);
@@ -155,6 +160,12 @@ fn write_interface(host: &Host, port: &Port, interface: &Interface, is_member: b
         }),
     };
     replies.link(name, &link);
+    if !port.ethernet && !cable.statistics.is_empty() {
+        replies.statistics(name, cable.statistics.clone());
+    }
+    if let Some(reason) = cable.down_reason {
+        replies.link_down_reason(name, reason);
+    }
     if !port.ethernet || link.bond.is_some() {
         return;
     }

@@ -21,6 +21,7 @@ use rustix::net::netlink::{GENERIC, RDMA};
 /// The kernel's index of each RDMA device. Shared, so that a hundred devices take one dump and not a hundred.
 static DEVICES: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
 static ETHTOOL_FAMILY: OnceLock<u16> = OnceLock::new();
+static DEVLINK_FAMILY: OnceLock<u16> = OnceLock::new();
 
 /// No descriptor outlives the call, so nothing is kept from being removed.
 pub fn ask(request: &Request) -> io::Result<Vec<u8>> {
@@ -30,6 +31,9 @@ pub fn ask(request: &Request) -> io::Result<Vec<u8>> {
         }
         Request::Device(name, query) => ask_device(name, query),
         Request::Interface(name, query) => ask_interface(name, query),
+        Request::HealthReporters(name, bus) => {
+            exchange(Some(GENERIC), &wire::devlink::query(family("devlink", &DEVLINK_FAMILY)?, bus, name))
+        }
     }
 }
 
@@ -60,15 +64,16 @@ fn ask_interface(name: &str, query: InterfaceQuery) -> io::Result<Vec<u8>> {
         InterfaceQuery::StatisticValues => ethtool::statistic_values(name),
         _ => exchange(
             Some(GENERIC),
-            &wire::ethtool::query(ethtool_family()?, name, query).ok_or(Errno::OPNOTSUPP)?,
+            &wire::ethtool::query(family("ethtool", &ETHTOOL_FAMILY)?, name, query)
+                .ok_or(Errno::OPNOTSUPP)?,
         ),
     }
 }
 
-fn ethtool_family() -> io::Result<u16> {
-    if let Some(family) = ETHTOOL_FAMILY.get() {
+fn family(name: &str, known: &OnceLock<u16>) -> io::Result<u16> {
+    if let Some(family) = known.get() {
         return Ok(*family);
     }
-    let family = wire::ethtool::family(&exchange(Some(GENERIC), &wire::ethtool::family_query())?)?;
-    Ok(*ETHTOOL_FAMILY.get_or_init(|| family))
+    let family = wire::ethtool::family(&exchange(Some(GENERIC), &wire::ethtool::family_query(name))?)?;
+    Ok(*known.get_or_init(|| family))
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use fabricwatch_model::ethernet::{Fec, LinkModes, Pause};
+use fabricwatch_model::health::LinkDownReason;
 
 use crate::netlink::{self, Attributes, Body, Query};
 use crate::{InterfaceQuery, KernelQuery, Request, Span, malformed};
@@ -13,6 +14,8 @@ pub(crate) const BITS: u16 = 3;
 pub(crate) const BIT: u16 = 1;
 pub(crate) const BIT_NAME: u16 = 2;
 pub(crate) const BIT_VALUE: u16 = 3;
+pub(crate) const LINK_EXT_STATE: u16 = 5;
+pub(crate) const LINK_EXT_SUBSTATE: u16 = 6;
 pub(crate) const PAUSE_RX: u16 = 3;
 pub(crate) const PAUSE_TX: u16 = 4;
 pub(crate) const FEC_ACTIVE: u16 = 4;
@@ -30,12 +33,12 @@ pub(crate) fn command(command: u8) -> Body {
     Body::after(&[command, 1, 0, 0])
 }
 
-/// Asks the controller for the family's message type.
-pub fn family_query() -> Query {
+/// Asks the controller for the message type of a generic family.
+pub fn family_query(name: &str) -> Query {
     const CONTROLLER: u16 = 16;
     const GET_FAMILY: u8 = 3;
     const FAMILY_NAME: u16 = 2;
-    command(GET_FAMILY).text(FAMILY_NAME, "ethtool").get(CONTROLLER)
+    command(GET_FAMILY).text(FAMILY_NAME, name).get(CONTROLLER)
 }
 
 pub fn family(reply: &[u8]) -> io::Result<u16> {
@@ -49,6 +52,7 @@ pub fn query(family: u16, interface: &str, query: InterfaceQuery) -> Option<Quer
     let get = |code, flags| command(code).nest(1, Body::default().text(2, interface).u32(3, flags));
     let body = match query {
         InterfaceQuery::LinkModes => get(4, 0),
+        InterfaceQuery::LinkState => get(6, 0),
         InterfaceQuery::Pause => get(21, 0),
         InterfaceQuery::Fec => get(29, WITH_STATISTICS),
         InterfaceQuery::Module(Span { i2c_address, page, offset, length }) => {
@@ -83,6 +87,14 @@ pub fn link_modes(host: &mut dyn KernelQuery, interface: &str) -> io::Result<Lin
             advertised: modes(MODES_OURS, true)?,
             peer: modes(MODES_PEER, false)?,
         })
+    })
+}
+
+/// None while there is a link, and from a driver that gives no reason.
+pub fn link_down_reason(host: &mut dyn KernelQuery, interface: &str) -> io::Result<Option<LinkDownReason>> {
+    decode(host, interface, InterfaceQuery::LinkState, |reply| {
+        let detail = reply.u8(LINK_EXT_SUBSTATE).unwrap_or_default();
+        Ok(reply.u8(LINK_EXT_STATE).map(|state| LinkDownReason { state, detail }))
     })
 }
 

@@ -5,6 +5,7 @@
 
 pub mod bandwidth;
 pub mod dcb;
+pub mod devlink;
 pub mod echo;
 pub mod ethtool;
 pub mod link;
@@ -23,7 +24,7 @@ pub mod vpd;
 use std::io;
 
 use fabricwatch_model::verbs::Verbs;
-pub use request::{DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, Span, SubnetReply};
+pub use request::{Bus, DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, Span, SubnetReply};
 
 fn malformed(what: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("malformed reply: {what}"))

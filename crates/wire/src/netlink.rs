@@ -1,4 +1,4 @@
-//! Netlink messages and attributes, as all three families that we speak use them.
+//! Netlink messages and attributes, as all the families that we speak use them.
 
 use std::io;
 

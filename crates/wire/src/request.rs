@@ -27,6 +27,23 @@ impl<F: FnMut(&Request) -> io::Result<Vec<u8>>> KernelQuery for F {
 pub enum Request<'a> {
     Device(&'a str, DeviceQuery),
     Interface(&'a str, InterfaceQuery),
+    /// Of a devlink device, by its name on this bus.
+    HealthReporters(&'a str, Bus),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bus {
+    Pci,
+    Auxiliary,
+}
+
+impl Bus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pci => "pci",
+            Self::Auxiliary => "auxiliary",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +73,7 @@ pub enum InterfaceQuery {
     /// The values alone.
     StatisticValues,
     LinkModes,
+    LinkState,
     Fec,
     Pause,
     Module(Span),
@@ -73,7 +91,7 @@ pub struct Span {
 impl Request<'_> {
     /// A file name that stands for this request alone. Captures hold these, so they never change.
     pub fn key(&self) -> String {
-        let (Self::Device(name, _) | Self::Interface(name, _)) = self;
+        let (Self::Device(name, _) | Self::Interface(name, _) | Self::HealthReporters(name, _)) = self;
         let what = match self {
             Self::Device(_, query) => match query {
                 DeviceQuery::Counters(port) => &format!("rdma-counters-{port}"),
@@ -83,6 +101,7 @@ impl Request<'_> {
                 DeviceQuery::Connections => "rdma-cm-ids",
                 DeviceQuery::Verbs => "verbs",
             },
+            Self::HealthReporters(_, bus) => &format!("devlink-health-{}", bus.as_str()),
             Self::Interface(_, query) => match query {
                 InterfaceQuery::Link => "link",
                 InterfaceQuery::Addresses => "addresses",
@@ -92,6 +111,7 @@ impl Request<'_> {
                 InterfaceQuery::Statistics => "ethtool-statistics",
                 InterfaceQuery::StatisticValues => "ethtool-statistic-values",
                 InterfaceQuery::LinkModes => "ethtool-link-modes",
+                InterfaceQuery::LinkState => "ethtool-link-state",
                 InterfaceQuery::Fec => "ethtool-fec",
                 InterfaceQuery::Pause => "ethtool-pause",
                 InterfaceQuery::Module(Span { i2c_address, page, offset, length }) => {

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use fabricwatch_model::declared::IpoibMode;
 use fabricwatch_model::ethernet::{Dcb, Fec, LinkModes, Pause};
+use fabricwatch_model::health::{LinkDownReason, Reporter};
 use fabricwatch_model::link::Link;
 use fabricwatch_model::transceiver::Transceiver;
 use fabricwatch_model::tree::{Node, Tree};
@@ -14,7 +15,9 @@ use fabricwatch_model::verbs::{Listener, Owner, QueuePair, Verbs};
 use crate::netlink::Body;
 use crate::statistics::NAME_BYTES;
 use crate::transceiver::{QSFP_LAYOUT, steps_per_unit};
-use crate::{DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, dcb, ethtool, link, rdma, route};
+use crate::{
+    Bus, DeviceQuery, InterfaceQuery, KernelQuery, REPLIES, Request, dcb, devlink, ethtool, link, rdma, route,
+};
 
 /// Records replies in a tree, and answers from them.
 pub struct Replies<'a>(pub &'a mut Tree);
@@ -238,6 +241,31 @@ impl Replies<'_> {
             body.nest(ethtool::MODES_OURS, set(&modes.supported, &modes.advertised))
                 .nest(ethtool::MODES_PEER, set(&modes.peer, &[]))
         });
+    }
+
+    pub fn link_down_reason(&mut self, interface: &str, reason: LinkDownReason) {
+        self.ethtool(interface, InterfaceQuery::LinkState, |body| {
+            body.put(ethtool::LINK_EXT_STATE, [reason.state]).put(ethtool::LINK_EXT_SUBSTATE, [reason.detail])
+        });
+    }
+
+    /// The reporters' own handles are not used.
+    pub fn health_reporters(&mut self, bus: Bus, device: &str, port: Option<u32>, reporters: &[Reporter]) {
+        let reply = reporters.iter().flat_map(|reporter| {
+            let fields = Body::default()
+                .text(devlink::NAME, &reporter.name)
+                .put(devlink::STATE, [reporter.failed.into()])
+                .put(devlink::ERRORS, reporter.errors.to_ne_bytes())
+                .put(devlink::RECOVERIES, reporter.recoveries.to_ne_bytes());
+            let fields = optional(fields, devlink::AUTO_RECOVER, reporter.can_recover.then_some([1]));
+            let handle = ethtool::command(devlink::REPORTER_GET)
+                .text(devlink::BUS, bus.as_str())
+                .text(devlink::DEVICE, device);
+            optional(handle, devlink::PORT, port.map(u32::to_ne_bytes))
+                .nest(devlink::REPORTER, fields)
+                .message(22, 0)
+        });
+        self.0.insert(path(&Request::HealthReporters(device, bus)), Node::File(reply.collect()));
     }
 
     pub fn pause(&mut self, interface: &str, pause: Pause) {

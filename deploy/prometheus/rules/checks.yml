@@ -280,6 +280,15 @@ groups:
           remedy: *remedy
           runbook_url: *runbook
 
+      - alert: FabricPortSignalDegraded
+        expr: subject:fabric_fault:alerting{check="port_signal_degraded"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A link has more bit errors than FEC can repair, or nearly so` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
       - alert: FabricPortCounterSaturated
         expr: subject:fabric_fault:alerting{check="port_counter_saturated"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}

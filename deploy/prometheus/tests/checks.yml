@@ -25,6 +25,9 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="port_error_rate", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_signal_degraded", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_signal_degraded", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="port_signal_degraded", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="bad"}', values: 1x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="port_counter_saturated", subject="unread"}', values: 3x2}
@@ -227,6 +230,15 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_error_rate`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/port_error_rate
+      - alertname: FabricPortSignalDegraded
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: port_signal_degraded, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: A link has more bit errors than FEC can repair, or nearly so"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_signal_degraded`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/port_signal_degraded
       - alertname: FabricPortCounterSaturated
         eval_time: 2m
         exp_alerts:

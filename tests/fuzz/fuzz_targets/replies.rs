@@ -3,7 +3,7 @@
 #![no_main]
 
 use fabricwatch_wire::{
-    KernelQuery, Request, dcb, ethtool, link, netlink, rdma, statistics, transceiver, verbs,
+    Bus, KernelQuery, Request, dcb, devlink, ethtool, link, netlink, rdma, statistics, transceiver, verbs,
 };
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -13,6 +13,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop((rdma::queue_pairs(host, "x"), rdma::listeners(host, "x")));
     drop((link::link(host, "x"), dcb::dcb(host, "x"), statistics::statistics(host, "x")));
     drop((ethtool::link_modes(host, "x"), ethtool::pause(host, "x"), ethtool::fec(host, "x")));
+    // The address is that of the demonstration's first adapter, whose reply is among the seeds.
+    drop((devlink::reporters(host, Bus::Pci, "0000:13:00.0"), ethtool::link_down_reason(host, "x")));
     drop(transceiver::transceiver(host, "x"));
     drop(fabricwatch_wire::route::leaves_by(host, "x", [0; 4].into(), [0; 4].into(), None));
 });

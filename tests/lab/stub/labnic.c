@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /*
  * An Ethernet interface, nic0, for the lab's guest. It moves no data: it has the driver hooks of a RoCE
- * adapter, so that the real kernel answers ethtool and DCB requests about it. A test sets its pause time
- * and its module's memory through the files of /sys/kernel/debug/labnic/.
+ * adapter, so that the real kernel answers ethtool and DCB requests about it. A test sets its pause time,
+ * its module's memory and its FEC errors through the files of /sys/kernel/debug/labnic/.
  */
 #include <linux/debugfs.h>
 #include <linux/etherdevice.h>
@@ -18,7 +18,7 @@ static const char *const names[] = {
 /* With its per-queue statistics, a large adapter has this many. */
 #define STATISTICS 3000
 
-static u64 pause_us;
+static u64 pause_us, lost_blocks, lost_blocks_per_read;
 static struct ieee_pfc pfc;
 static struct ieee_ets ets;
 /* Pages 0 to 0x11 of I2C address 0x50, and then address 0x51. */
@@ -72,6 +72,15 @@ static void labnic_fec_statistics(struct net_device *dev, struct ethtool_fec_sta
 {
 	stats->corrected_blocks.lanes[0] = 30;
 	stats->corrected_blocks.lanes[1] = 12;
+	lost_blocks += lost_blocks_per_read;
+	stats->uncorrectable_blocks.total = lost_blocks;
+}
+
+static int labnic_down_reason(struct net_device *dev, struct ethtool_link_ext_state_info *reason)
+{
+	reason->link_ext_state = ETHTOOL_LINK_EXT_STATE_AUTONEG;
+	reason->autoneg = ETHTOOL_LINK_EXT_SUBSTATE_AN_FEC_MISMATCH_DURING_OVERRIDE;
+	return netif_carrier_ok(dev) ? -ENODATA : 0;
 }
 
 static int labnic_module(struct net_device *dev, const struct ethtool_module_eeprom *span,
@@ -85,6 +94,7 @@ static int labnic_module(struct net_device *dev, const struct ethtool_module_eep
 
 static const struct ethtool_ops labnic_ethtool = {
 	.get_link = ethtool_op_get_link,
+	.get_link_ext_state = labnic_down_reason,
 	.get_sset_count = labnic_count,
 	.get_strings = labnic_strings,
 	.get_ethtool_stats = labnic_statistics,
@@ -122,7 +132,20 @@ static netdev_tx_t labnic_transmit(struct sk_buff *skb, struct net_device *dev)
 	return NETDEV_TX_OK;
 }
 
-static const struct net_device_ops labnic_ops = { .ndo_start_xmit = labnic_transmit };
+/* For `ip link set nic0 carrier off`. */
+static int labnic_carrier(struct net_device *dev, bool on)
+{
+	if (on)
+		netif_carrier_on(dev);
+	else
+		netif_carrier_off(dev);
+	return 0;
+}
+
+static const struct net_device_ops labnic_ops = {
+	.ndo_start_xmit = labnic_transmit,
+	.ndo_change_carrier = labnic_carrier,
+};
 
 static ssize_t labnic_write_eeprom(struct file *file, const char __user *from, size_t count, loff_t *at)
 {
@@ -151,6 +174,7 @@ static int __init labnic_init(void)
 	}
 	controls = debugfs_create_dir("labnic", NULL);
 	debugfs_create_u64("pause_us", 0600, controls, &pause_us);
+	debugfs_create_u64("lost_blocks_per_read", 0600, controls, &lost_blocks_per_read);
 	debugfs_create_file("eeprom", 0200, controls, NULL, &labnic_eeprom);
 	return 0;
 }

@@ -53,6 +53,10 @@ const REMOVALS: &[Removal] = &[
     (KERNEL_LOG, |snapshot| fail(&mut snapshot.kernel_log)),
     // No entity holds these, and the demonstration is not probed here.
     (ARP, |_| {}),
+    (DEVLINK, |_| {}),
+    (TEMPERATURE, |_| {}),
+    (LINK_DOWN_REASON, |_| {}),
+    (IPOIB_STATISTICS, |_| {}),
     (PROBES, |_| {}),
     (NFS_ANSWERS, |_| {}),
     (SWEEP, |snapshot| fail(&mut snapshot.subnet.latest)),

@@ -16,17 +16,26 @@ pub fn cable_targets<T>(
     turned_on: bool,
     trigger: fn(&Interface) -> T,
 ) -> Vec<Target<T>> {
-    let target = |name| {
-        let interface = snapshot.interface(name)?;
-        let trigger = if snapshot.link(name).lacks_because(ReasonKind::OtherNamespace) {
-            query::in_other_namespace()
-        } else {
-            query::if_turned_on(turned_on)
-                .and_then(|()| netlink::if_answered(snapshot, context, trigger(interface)))
-        };
-        Some(Target::provided(name, trigger))
+    let cables = snapshot.cables().into_keys();
+    cables.filter_map(|name| interface_target(snapshot, context, name, turned_on, trigger)).collect()
+}
+
+/// One interface that ethtool is to ask about. None if it was not read.
+pub fn interface_target<T>(
+    snapshot: &Snapshot,
+    context: &Context,
+    name: &str,
+    turned_on: bool,
+    trigger: fn(&Interface) -> T,
+) -> Option<Target<T>> {
+    let interface = snapshot.interface(name)?;
+    let trigger = if snapshot.link(name).lacks_because(ReasonKind::OtherNamespace) {
+        query::in_other_namespace()
+    } else {
+        query::if_turned_on(turned_on)
+            .and_then(|()| netlink::if_answered(snapshot, context, trigger(interface)))
     };
-    snapshot.cables().into_keys().filter_map(target).collect()
+    Some(Target::provided(name, trigger))
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 mod arp;
 mod device;
+mod devlink;
 mod ethtool;
 pub mod gpu;
 pub mod host_facts;
@@ -15,9 +16,11 @@ mod netlink;
 pub mod nfs;
 mod pci_bus;
 mod pcie;
+mod physical_layer;
 mod queue_pairs;
 mod rdma_resources;
 pub mod subnet;
+mod temperature;
 mod transceiver;
 mod verbs;
 mod verbs_events;
@@ -66,6 +69,10 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<ethtool::StatisticsSource>(),
             scheduled::<ethtool::SettingsSource>(),
             scheduled::<transceiver::TransceiverSource>(),
+            scheduled::<physical_layer::LinkDownReasonSource>(),
+            scheduled::<physical_layer::IpoibStatisticsSource>(),
+            scheduled::<devlink::DevlinkSource>(),
+            scheduled::<temperature::TemperatureSource>(),
             scheduled::<mesh::MeshSource>(),
             scheduled::<arp::ArpSource>(),
         ],

@@ -5,6 +5,7 @@ mod checks;
 mod daemon;
 mod devices;
 mod ethernet;
+mod health;
 mod interfaces;
 mod maintenance;
 mod nfs;
@@ -30,6 +31,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, derived: &Derived, report: &
     maintenance::write(out, report);
     devices::write(out, snapshot);
     ports::write(out, snapshot);
+    health::write(out, snapshot);
     pcie::write(out, snapshot);
     interfaces::write(out, snapshot);
     nfs::write(out, snapshot);

@@ -28,8 +28,18 @@ pub fn dashboard() -> Dashboard {
         title: "Host",
         description: "One host's ports, errors, PCIe links, IPoIB interfaces and NFS mounts.",
         scope: Scope::Host("fabric_status"),
-        panels: [overview(), ports(), errors(), pcie(), ipoib(), nfs::of_host(), probes::of_host(), daemon()]
-            .concat(),
+        panels: [
+            overview(),
+            ports(),
+            errors(),
+            adapters(),
+            pcie(),
+            ipoib(),
+            nfs::of_host(),
+            probes::of_host(),
+            daemon(),
+        ]
+        .concat(),
     }
 }
 
@@ -124,6 +134,30 @@ fn errors() -> Vec<Panel> {
         .query("fabric_port_saturated{$here}", "")
         .labels(&[("device", "Device"), ("port", "Port"), ("counter", "Counter")])
         .set("noValue", "none"),
+    ]
+}
+
+fn adapters() -> Vec<Panel> {
+    vec![
+        Panel::row("Adapter health"),
+        Panel::graph(
+            "Temperature",
+            "The limits are the adapter's own. Not every driver shows them.",
+            "celsius",
+        )
+        .size(12, 8)
+        .query("fabric_device_temperature_celsius{$here}", "{{device}} {{sensor}}")
+        .query("fabric_device_temperature_limit_celsius{$here}", "{{device}} {{sensor}} limit"),
+        Panel::graph(
+            "Driver errors",
+            "What devlink's health reporters have counted since the driver was loaded.",
+            "none",
+        )
+        .size(12, 8)
+        .query(
+            "sum by (device, reporter) (fabric_device_reporter_errors_total{$here})",
+            "{{device}} {{reporter}}",
+        ),
     ]
 }
 

@@ -15,8 +15,11 @@ const GUEST_PACKAGES: &[&str] = &["autofs", "nfs-common", "nfs-kernel-server", "
 const COMMON_MODULES: [&str; 5] = ["drivers/infiniband", "fs/nfs", "fs/nfsd", "net/bridge", "net/sunrpc"];
 
 /// Each stub driver's name and source.
-const STUBS: [(&str, &str); 2] =
-    [("labhca", include_str!("../../stub/labhca.c")), ("labnic", include_str!("../../stub/labnic.c"))];
+const STUBS: [(&str, &str); 3] = [
+    ("labhca", include_str!("../../stub/labhca.c")),
+    ("labhealth", include_str!("../../stub/labhealth.c")),
+    ("labnic", include_str!("../../stub/labnic.c")),
+];
 
 pub struct Cache {
     pub(super) series: String,

@@ -3,6 +3,7 @@
 mod kernel_lab {
     mod arp;
     mod busy;
+    mod device_health;
     mod gpu;
     mod host;
     mod mesh;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::events::Witness;
 use super::losses::Losses;
-use super::{device_missing, history_key};
+use super::{device_fault, device_missing, history_key};
 use crate::baseline::{AdapterBaseline, adapters};
 use crate::prelude::*;
 
@@ -44,6 +44,9 @@ impl Hooks for LinkHooks {
         _: &Baseline,
         subject: Option<&str>,
     ) -> Vec<(String, String)> {
+        if check.id == device_fault::CHECK.id {
+            return device_fault::history_keys(snapshot, subject);
+        }
         let is_ours = super::FAMILY.checks.iter().any(|ours| ours.id == check.id);
         let is_meant = |view: &PortView<'_>| {
             let device = view.device;

@@ -14,6 +14,7 @@ mod port_error_rate;
 mod port_flapping;
 mod port_no_subnet_manager;
 mod port_rate_degraded;
+mod port_signal_degraded;
 mod rdma_transport_errors;
 mod transceiver_out_of_range;
 
@@ -43,6 +44,7 @@ pub const FAMILY: Family = Family {
         &port_rate_degraded::CHECK,
         &port_flapping::CHECK,
         &port_error_rate::CHECK,
+        &port_signal_degraded::CHECK,
         &port_counter_saturated::CHECK,
         &port_congested::CHECK,
         &rdma_transport_errors::CHECK,

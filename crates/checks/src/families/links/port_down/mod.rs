@@ -1,4 +1,5 @@
 mod advice;
+mod reason;
 mod siblings;
 
 use self::advice::{TypeChange, WrongType, missing_interfaces};
@@ -10,7 +11,7 @@ pub const CHECK: Check = Check {
     severity: Status::Critical,
     about: About::OwnLink,
     main_source: sources::PORT_STATES,
-    other_sources: &[sources::PORTS, &[sources::NETWORK_FILES]],
+    other_sources: &[sources::PORTS, &[sources::NETWORK_FILES, sources::LINK_DOWN_REASON]],
     hold: Duration::from_secs(10),
     explained_by: &["device_missing", "device_fault"],
     settings: &[],
@@ -19,7 +20,9 @@ pub const CHECK: Check = Check {
             its interface or its bond, its having been active before, or the fact that no port of this host \
             is up. It is a warning if the only sign is that the same port is up on most cards of the same \
             model, or that a profile gives an address to a missing interface of a ConnectX-3 port's other \
-            type. A port that was never cabled is no fault, and nor is a switchdev representor.",
+            type. A port that was never cabled is no fault, and nor is a switchdev representor.\n\n\
+            On Ethernet, the finding gives the driver's reason if it has one, as mlx5 does: no cable, no answer \
+            from the other end, or different FEC modes, for example.",
         impact: "Nothing passes through the port. Jobs that use it fail, and hard NFS mounts behind it hang.",
         diagnose: "ibstat DEVICE PORT     # Polling: nothing answers. Disabled: it was turned off\n\
             ethtool INTERFACE      # on Ethernet\n\
@@ -182,7 +185,15 @@ fn report<'a>(
     if let Some(wrong) = wrong_type {
         summary += &format!("; {}", wrong.reason(view));
     }
-    let mut remedy = wrong_type.map_or_else(|| advice::remedy(view), |wrong| wrong.remedy(view));
+    let driver_reason = reason::of(cx, view);
+    let mut remedy = match (wrong_type, &driver_reason) {
+        (Some(wrong), _) => wrong.remedy(view),
+        (None, Some(reason)) => reason.remedy.to_owned(),
+        (None, None) => advice::remedy(view),
+    };
+    if let Some(reason) = &driver_reason {
+        summary += &format!("; the driver says that {}", reason.words);
+    }
     if cx.baseline.port(view).is_some_and(|port| port.changed_type) {
         let change = TypeChange::of(view);
         summary += &format!("; {}", change.reason());
@@ -196,6 +207,9 @@ fn report<'a>(
         _ => format!(" If it is {unused}, set `up = false` for it in [[expect.port]]."),
     };
     let finding = out.critical(view, summary).gap("down", "up", source).fix(remedy);
+    if let Some(reason) = driver_reason {
+        finding.with("driver_reason", reason.words);
+    }
     if let Some(physical) = physical {
         finding.with("physical_state", physical.name());
     }

@@ -47,8 +47,8 @@ fn settings(guest: &Guest, metrics: &Metrics) {
     assert_eq!(metrics.value("fabric_ethernet_link_mode", &[NIC, ("mode", "100000baseSR4/Full")]), 0.0);
     assert_eq!(metrics.value("fabric_ethernet_fec_info", &[NIC, ("mode", "rs")]), 1.0);
     let theirs = guest.sh("ethtool --include-statistics --show-fec nic0");
-    assert_eq!(numbers(&theirs, &["corrected_blocks"]), of("fec_blocks_total"));
-    assert_eq!(of("fec_blocks_total"), [42.0]);
+    assert_eq!(numbers(&theirs, &["_blocks"]), of("fec_blocks_total"));
+    assert_eq!(of("fec_blocks_total"), [42.0, 0.0]);
 }
 
 /// Pages 0 to 0x11, and then the second I2C address.

@@ -1,72 +1,16 @@
+//! What the kernel log says about each adapter.
+
 use std::collections::HashMap;
 
 use fabricwatch_model::device::{Device, FunctionKind};
 use fabricwatch_model::kernel_log::{KernelLog, LogFault, LogKind};
 use fabricwatch_model::platform::drivers::KnownDriver;
 
+use crate::families::links::{card, clear};
 use crate::prelude::*;
 
-pub const CHECK: Check = Check {
-    id: "device_fault",
-    title: "The driver reports a firmware, thermal, cable, PCIe or transmit fault",
-    severity: Status::Critical,
-    about: About::Other,
-    main_source: sources::KERNEL_LOG,
-    other_sources: &[sources::PORTS, &[sources::PCIE, sources::HOST]],
-    hold: Duration::ZERO,
-    explained_by: &["device_missing"],
-    settings: &[
-        Setting::minutes(
-            "recovery_hold",
-            10,
-            "how long a fault stands after its recovery or, if the kernel logs none for its kind, after its \
-             last message. gpud keeps a dropped port unhealthy for the same time.",
-        ),
-        Setting::minutes(
-            "firmware_hold",
-            24 * 60,
-            "how long a firmware fault stands if no recovery is logged and a port has a link. After that it \
-             is a note. A day is our choice; it only ends a fault that the driver itself reported. One after \
-             which the driver or the kernel gave up has no such end.",
-        ),
-    ],
-    runbook: Runbook {
-        meaning: "The kernel log has a message about this adapter that means a fault: firmware that stopped \
-            or reset, a command that timed out, overheating, a cable that the adapter rejects, a stuck \
-            transmit queue, or a PCIe error from which a bridge above the card did not recover. A fault lasts \
-            while CPUs keep locking up in its driver; such lockups alone are a warning. A fault that is over \
-            is a note. So is too little power from the slot, which healthy servers log at each boot.\n\n\
-            Reading the log needs CAP_SYSLOG; without it the check is skipped. It is also skipped for a \
-            driver whose messages we do not know, unless the kernel itself reports a fault.",
-        impact: "The adapter may pass no traffic while its port still reads ACTIVE. A reset breaks every \
-            connection on it.",
-        diagnose: "dmesg -T | grep ADDRESS | tail -40\n\
-            devlink health show pci/ADDRESS\n\
-            mget_temp -d ADDRESS     # NVIDIA: the chip's temperature",
-        fix: "- Firmware: drain the host and power it off and on. If it recurs, update the firmware, then \
-            replace the card.\n\
-            - Temperature: restore the airflow. Server cards overheat in a desktop case without a fan of \
-            their own.\n\
-            - Cable: reseat it, then replace it with one that the adapter supports.\n\
-            - PCIe: power the host off and reseat the card and its riser.\n\
-            - Lockups: reboot, then update the kernel or the driver.\n\
-            - Power, only if the card throttles or drops its modules: use a 75 W slot, or connect the card's power cable.\n\n\
-            `fabricwatch clear DEVICE` marks the messages so far as dealt with. Some servers advertise \
-            less power than their slots deliver; `fabricwatch accept DEVICE` silences that complaint, also \
-            after a reboot.",
-    },
-    skip_reason: "no RDMA device",
-    observe: None,
-    judge,
-};
-
-fn judge(cx: &Context, out: &mut Verdicts) {
-    let devices: Vec<_> =
-        cx.snapshot.devices.iter().filter(|device| !device.location.kind.is_derived()).collect();
-    if devices.is_empty() {
-        return;
-    }
-    let Some(log) = out.need_all("kernel log", cx.snapshot.kernel_log.read()) else { return };
+/// The messages about each of `devices`, in their order.
+pub fn by_device<'a>(cx: &'a Context<'a>, log: &'a KernelLog, devices: &[&'a Device]) -> Vec<Logged<'a>> {
     let mut by_target: HashMap<_, Vec<_>> = HashMap::new();
     for fault in &log.faults {
         by_target.entry(fault.target.as_str()).or_default().push(fault);
@@ -77,21 +21,11 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             own.copied().filter(|fault| describe(fault.kind).is_some() && !is_accepted(cx, device, fault));
         Logged { cx, log, device, faults: own.collect() }
     };
-    let all: Vec<_> = devices.into_iter().map(logged).collect();
-    let any_wedged = all.iter().any(|logged| logged.wedged().is_some());
-    for logged in &all {
-        if let Some(fault) = logged.worst().or_else(|| logged.wedged()) {
-            logged.report(out, Status::Critical, fault);
-        } else if let Some(lockup) = logged.lockups().filter(|_| !any_wedged) {
-            logged.report(out, Status::Warning, lockup);
-        } else {
-            logged.report_quiet(out);
-        }
-    }
+    devices.iter().copied().map(logged).collect()
 }
 
 /// The messages about one device that nobody has accepted.
-struct Logged<'a> {
+pub struct Logged<'a> {
     cx: &'a Context<'a>,
     log: &'a KernelLog,
     device: &'a Device,
@@ -143,7 +77,7 @@ impl<'a> Logged<'a> {
     }
 
     /// The same, after this very device stopped answering.
-    fn wedged(&self) -> Option<&'a LogFault> {
+    pub fn wedged(&self) -> Option<&'a LogFault> {
         let kinds = [LogKind::Firmware, LogKind::CommandTimeout, LogKind::TransmitTimeout];
         let stopped =
             self.faults.iter().any(|fault| kinds.contains(&fault.kind) && fault.recovered.is_none());
@@ -156,17 +90,29 @@ impl<'a> Logged<'a> {
         format!("{what} {} ago{}", text::span(fault.age), recovered.unwrap_or_default())
     }
 
+    /// Returns whether there is a fault. Lockups are put down to a device that is wedged, if any is.
+    pub fn report_fault(&self, out: &mut Verdicts, any_wedged: bool) -> bool {
+        if let Some(fault) = self.worst().or_else(|| self.wedged()) {
+            self.report(out, Status::Critical, fault);
+        } else if let Some(lockup) = self.lockups().filter(|_| !any_wedged) {
+            self.report(out, Status::Warning, lockup);
+        } else {
+            return false;
+        }
+        true
+    }
+
     fn report(&self, out: &mut Verdicts, status: Status, fault: &LogFault) {
         let affected = match fault.kind {
             LogKind::Lockup => format!("driver {}", fault.target),
-            _ => format!("card {}", super::card(self.device)),
+            _ => format!("card {}", card(self.device)),
         };
         out.add(status, self.device, self.summary(fault))
             .with("kind", fault.kind.as_str())
             .with("message", fault.message.as_str())
             .with("messages", fault.count)
             .affects(format!("{affected} ({})", fault.kind.as_str()))
-            .fix(format!("{} Afterwards: {}.", self.remedy(fault), super::clear(&self.device.name)));
+            .fix(format!("{} Afterwards: {}.", self.remedy(fault), clear(&self.device.name)));
     }
 
     fn remedy(&self, fault: &LogFault) -> &'static str {
@@ -183,7 +129,8 @@ impl<'a> Logged<'a> {
         }
     }
 
-    fn report_quiet(&self, out: &mut Verdicts) {
+    /// `others` says what else was looked at and shows no fault.
+    pub fn report_quiet(&self, out: &mut Verdicts, others: Option<&str>) {
         let device = self.device;
         let is_known = KnownDriver::of_device(device).is_some_and(|driver| !driver.messages.is_empty());
         let is_remarkable =
@@ -206,9 +153,10 @@ impl<'a> Logged<'a> {
                 "we do not know the messages of {name}, so only stuck transmit queues and failed PCIe recoveries would show"
             );
             // A skip would keep the last fault standing.
-            match self.cx.standing(&device.name) {
-                Some(_) => _ = out.note(device, format!("The fault is over, but {limit}")),
-                None => out.skip(device, &limit),
+            match (others, self.cx.standing(&device.name)) {
+                (Some(others), _) => _ = out.ok(device, format!("{others}; in the kernel log, {limit}")),
+                (None, Some(_)) => _ = out.note(device, format!("The fault is over, but {limit}")),
+                (None, None) => out.skip(device, &limit),
             }
         }
     }
