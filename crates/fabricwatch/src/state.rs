@@ -1,6 +1,7 @@
-//! The state file: `{"format": 2, "memory": {...}, "history": {...}}`, replaced atomically.
+//! The state file: `{"format": 3, "memory": {...}, "history": {...}}`, replaced atomically.
 //!
-//! `memory` is the baseline. Format 1 had no `history`, and reads as format 2 with an empty one.
+//! `memory` is the baseline. Each format only added fields, so an earlier one reads with their defaults: format 1 had no
+//! `history`, and format 2 no NVMe subsystems.
 
 pub mod bounds;
 
@@ -15,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::output;
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const NAME: &str = "state.json";
 pub const LIMIT: usize = 64 << 20;
 

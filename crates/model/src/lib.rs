@@ -19,6 +19,7 @@ pub mod inventory;
 pub mod kernel_log;
 pub mod link;
 pub mod nfs;
+pub mod nvme;
 pub mod path;
 pub mod pcie;
 pub mod ping;

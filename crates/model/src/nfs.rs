@@ -40,6 +40,8 @@ pub struct Mount {
     /// Bytes read from and written to the server.
     pub bytes: Option<(u64, u64)>,
     pub operations: Vec<Operation>,
+    /// None before Linux 5.3, which counts no errors.
+    pub results: Option<Results>,
     /// The mount that stands for the superblock's counters, if it is another one.
     pub counted_at: Option<String>,
     /// An index into [`NfsClient::connections`].
@@ -82,6 +84,18 @@ pub struct Operation {
     pub execute_ms: u64,
     /// Since Linux 5.3. It includes ordinary results, such as "no such file".
     pub errors: Option<u64>,
+}
+
+/// How a mount's requests have ended, since it was mounted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Results {
+    /// Of all operations on files and folders, also those that [`Mount::operations`] leaves out.
+    pub successes: u64,
+    /// Failures of the operations that need nothing but a valid file handle. Neither a missing file nor its
+    /// permissions make them fail.
+    pub handle_failures: u64,
+    /// The size of all replies to those operations. A request that timed out or was never sent adds nothing.
+    pub handle_reply_bytes: u64,
 }
 
 /// One RPC client: the transports to one server.

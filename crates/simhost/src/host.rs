@@ -32,6 +32,7 @@ pub struct Host {
     pub gpus: Vec<Gpu>,
     pub mounts: Vec<Mount>,
     pub nfsd: Option<Nfsd>,
+    pub nvme: Vec<crate::NvmeController>,
     pub rpcrdma: Module,
     /// The kernel log: uptime and text.
     pub log: Vec<(Duration, String)>,
@@ -54,6 +55,7 @@ impl Host {
             gpus: Vec::new(),
             mounts: Vec::new(),
             nfsd: None,
+            nvme: Vec::new(),
             rpcrdma: Module::Loaded,
             log: Vec::new(),
             files: BTreeMap::new(),
@@ -110,6 +112,7 @@ impl Host {
         }
         self.write_modules(&mut tree);
         nfs::write(&self.mounts, self.uptime, &mut tree);
+        crate::nvme::write(&self.nvme, &mut tree);
         if let Some(nfsd) = &self.nfsd {
             nfsd.write(&mut tree);
         }

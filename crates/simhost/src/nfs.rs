@@ -39,6 +39,21 @@ pub struct Mount {
     pub connects: u64,
     /// On each lane.
     pub bad_replies: u64,
+    /// By operation, on top of the calls that the bytes read and written bring.
+    pub calls: BTreeMap<&'static str, Calls>,
+    /// The host's uptime when it was mounted.
+    pub mounted_at: Duration,
+}
+
+/// Calls of one operation, with their times added up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Calls {
+    pub count: u64,
+    pub errors: u64,
+    /// Those that got no reply.
+    pub unanswered: u64,
+    pub queue_ms: u64,
+    pub round_trip_ms: u64,
 }
 
 impl Mount {
@@ -61,6 +76,8 @@ impl Mount {
             latency: Duration::from_micros(400),
             connects: 1,
             bad_replies: 0,
+            calls: BTreeMap::new(),
+            mounted_at: Duration::from_secs(40),
         }
     }
 
@@ -73,6 +90,28 @@ impl Mount {
     /// On TCP to 10.0.0.2, although fstab asks for RDMA.
     pub fn fallback(mountpoint: &str) -> Self {
         Self { server: "10.0.0.2".into(), rdma: false, ..Self::rdma(mountpoint) }
+    }
+
+    /// Adds calls that each waited this long to be sent, and then this long for the reply.
+    pub fn call(
+        &mut self,
+        operation: &'static str,
+        count: u64,
+        queue_ms: u64,
+        round_trip_ms: u64,
+    ) -> &mut Calls {
+        let calls = self.calls.entry(operation).or_default();
+        calls.count += count;
+        calls.queue_ms += count * queue_ms;
+        calls.round_trip_ms += count * round_trip_ms;
+        calls
+    }
+
+    /// Adds calls that the server refused at once.
+    pub fn fail(&mut self, operation: &'static str, count: u64) -> &mut Calls {
+        let calls = self.call(operation, count, 0, 0);
+        calls.errors += count;
+        calls
     }
 
     fn transport(&self) -> &'static str {
@@ -157,11 +196,20 @@ impl Mount {
             written / 4096,
             if self.is_v4() { 4 } else { 3 },
         );
-        for (name, count, sent, received) in self.operations() {
+        let usual = self.operations();
+        let others = self.calls.keys().filter(|name| usual.iter().all(|operation| operation.0 != **name));
+        for (name, count, sent, received) in usual.into_iter().chain(others.map(|name| (*name, 0, 0, 0))) {
+            let more = self.calls.get(name).copied().unwrap_or_default();
             let trip = (u128::from(count) * self.latency.as_micros() / 1000) as u64;
             let (queue, total) = (trip / 20, trip + trip / 10);
-            let _ =
-                writeln!(text, "\t{name:>12}: {count} {count} 0 {sent} {received} {queue} {trip} {total} 0");
+            let (count, errors) = (count + more.count, more.errors);
+            let (sent, received) = (sent + more.count * 160, received + (more.count - more.unanswered) * 200);
+            let (queue, trip) = (queue + more.queue_ms, trip + more.round_trip_ms);
+            let total = total + more.queue_ms + more.round_trip_ms;
+            let _ = writeln!(
+                text,
+                "\t{name:>12}: {count} {count} 0 {sent} {received} {queue} {trip} {total} {errors}"
+            );
         }
         text
     }
@@ -230,7 +278,8 @@ pub(crate) fn write(mounts: &[Mount], uptime: Duration, tree: &mut Tree) {
             info,
             "{id} 23 0:{id} / {mountpoint} rw,relatime shared:{id} - {kind} {export} {options}"
         );
-        let block = mount.statistics(&first.lanes(switch, calls), uptime.as_secs().saturating_sub(40));
+        let block =
+            mount.statistics(&first.lanes(switch, calls), uptime.saturating_sub(mount.mounted_at).as_secs());
         let _ = writeln!(
             statistics,
             "device {export} mounted on {mountpoint} with fstype {kind} statvers=1.1\n{block}"

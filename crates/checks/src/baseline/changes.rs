@@ -85,6 +85,7 @@ impl Baseline {
         facts.add("nfsd", "expected transport", self.nfsd_rdma.then_some("rdma"), "tcp or rdma");
         facts.add("baseline", "state", self.lost.as_ref().map(|_| "lost"), "started afresh");
         self.ceph.describe(&mut facts);
+        self.nvme.describe(&mut facts);
         self.subnet.describe(&mut facts);
         self.probes.describe(&mut facts);
         facts

@@ -25,6 +25,7 @@ pub use self::errors::BootMoment;
 pub use self::interfaces::InterfaceBaseline;
 pub(crate) use self::lowering::Lowering;
 pub use crate::families::ceph::CephBaseline;
+pub use crate::families::nvme::NvmeBaseline;
 pub use crate::families::probes::ProbeBaseline;
 pub use crate::families::subnet::SubnetBaseline;
 
@@ -44,6 +45,8 @@ pub struct Baseline {
     #[serde(skip_serializing_if = "Departures::is_empty")]
     pub unmounted: Departures<String>,
     pub nfsd_rdma: bool,
+    #[serde(skip_serializing_if = "NvmeBaseline::is_empty")]
+    pub nvme: NvmeBaseline,
     #[serde(rename = "roce")]
     pub ceph: CephBaseline,
     pub subnet: SubnetBaseline,

@@ -8,6 +8,7 @@ mod ipoib;
 pub(crate) mod links;
 mod network;
 pub(crate) mod nfs;
+pub(crate) mod nvme;
 mod pcie;
 pub(crate) mod probes;
 pub mod roce;
@@ -19,12 +20,13 @@ use crate::Family;
 
 /// Within a report, findings of equal status keep this order. Links come first, because other families add to the
 /// baseline of its ports.
-pub const FAMILIES: [&Family; 12] = [
+pub const FAMILIES: [&Family; 13] = [
     &links::FAMILY,
     &pcie::FAMILY,
     &gpu::FAMILY,
     &ipoib::FAMILY,
     &nfs::FAMILY,
+    &nvme::FAMILY,
     &roce::FAMILY,
     &network::FAMILY,
     &ceph::FAMILY,

@@ -46,6 +46,7 @@ pub const NFS_CLIENT: SourceId = SourceId::of::<NfsClient>();
 pub const NFS_SERVER: SourceId = SourceId::of::<NfsServer>();
 pub const NFS_ANSWERS: SourceId = SourceId::of::<fabricwatch_model::probe::ServerAnswer>();
 pub const NFS_MODULE: SourceId = SourceId::of::<NfsModule>();
+pub const NVME: SourceId = SourceId::of::<fabricwatch_model::nvme::NvmeSubsystems>();
 pub const NETWORK_FILES: SourceId = SourceId::of::<DeclaredNetwork>();
 pub const NFS_FILES: SourceId = SourceId::of::<DeclaredNfs>();
 pub const CEPH_FILES: SourceId = SourceId::of::<DeclaredCeph>();

@@ -59,6 +59,7 @@ const REMOVALS: &[Removal] = &[
     (IPOIB_STATISTICS, |_| {}),
     (PROBES, |_| {}),
     (NFS_ANSWERS, |_| {}),
+    (NVME, |_| {}),
     (SWEEP, |snapshot| fail(&mut snapshot.subnet.latest)),
     (SWITCHES, |snapshot| fail(&mut snapshot.subnet.switches)),
 ];

@@ -14,6 +14,7 @@ mod link;
 pub mod mesh;
 mod netlink;
 pub mod nfs;
+mod nvme;
 mod pci_bus;
 mod pcie;
 mod physical_layer;
@@ -35,6 +36,7 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<inventory::DeviceListSource>(),
             scheduled::<nfs::ClientSource>(),
             scheduled::<nfs::ServerSource>(),
+            scheduled::<nvme::NvmeSource>(),
             scheduled::<kernel_log::KernelLogSource>(),
             scheduled::<mesh::MemberSource>(),
         ],

@@ -31,6 +31,26 @@ fn a_capture_replays_to_the_same_findings_and_holds_no_credential() {
 }
 
 #[test]
+fn a_capture_holds_nvme_paths_and_the_memory_of_a_deleted_one() {
+    use fabricwatch_simhost::NvmeController;
+    let mut site = Site::new();
+    site.change(|host| host.nvme = vec![NvmeController::tcp("nqn.a"), NvmeController::rdma("nqn.a")]);
+    site.serve().process.stop();
+    site.change(|host| {
+        host.nvme[1] = NvmeController { state: "connecting", ..NvmeController::rdma("nqn.b") }
+    });
+    let file = site.path("host.tar.gz");
+    assert_eq!(site.run(&["capture", text(&file)]).code, 0);
+
+    let replayed = run(&["check", "--format=json", "--from", text(&file)]).json();
+    assert_eq!(
+        problems(&replayed),
+        ["nvme_rdma_fallback nqn.a critical", "nvme_rdma_fallback nqn.b critical"]
+    );
+    assert_eq!(replayed["findings"], site.check()["findings"]);
+}
+
+#[test]
 fn a_capture_of_format_1_replays() {
     let file = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/formats/capture-1.tar.gz");
     let report = run(&["check", "--format=json", "--from", file]).json();

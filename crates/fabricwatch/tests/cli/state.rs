@@ -150,29 +150,36 @@ fn accept_without_a_daemon_forgets_the_stored_errors_of_its_subject_only() {
 }
 
 #[test]
-fn a_state_file_of_format_1_becomes_one_of_format_2() {
-    let site = Site::new();
-    let old: Value = serde_json::from_str(include_str!("formats/state-1.json")).unwrap();
-    std::fs::create_dir(site.path("state")).unwrap();
-    std::fs::write(site.path("state/state.json"), old.to_string()).unwrap();
-    site.serve().process.stop();
-    let new = stored(&site);
-    assert_eq!(new["format"], 2);
-    assert!(new["history"]["last_poll"].is_object());
-    // This host has nothing that would change these.
-    for part in ["rdma_mounts", "nfsd_rdma", "roce", "subnet"] {
-        assert_eq!(new["memory"][part], old["memory"][part]);
+fn a_state_file_of_an_earlier_format_becomes_one_of_format_3() {
+    for sample in [include_str!("formats/state-1.json"), include_str!("formats/state-2.json")] {
+        let site = Site::new();
+        let old: Value = serde_json::from_str(sample).unwrap();
+        std::fs::create_dir(site.path("state")).unwrap();
+        std::fs::write(site.path("state/state.json"), sample).unwrap();
+        site.serve().process.stop();
+        let new = stored(&site);
+        assert_eq!(new["format"], 3);
+        assert!(new["history"]["last_poll"].is_object());
+        // This host has nothing that would change these.
+        for part in ["rdma_mounts", "nfsd_rdma", "roce", "subnet"] {
+            assert_eq!(new["memory"][part], old["memory"][part]);
+        }
+        assert_eq!(std::fs::read_dir(site.path("state")).unwrap().count(), 1, "it was set aside");
     }
-    assert_eq!(std::fs::read_dir(site.path("state")).unwrap().count(), 1, "it was set aside");
 }
 
 #[test]
-fn a_state_file_of_format_2_opens_whole() {
-    let sample: Value = serde_json::from_str(include_str!("formats/state-2.json")).unwrap();
-    let baseline: fabricwatch_checks::Baseline = serde_json::from_value(sample["memory"].clone()).unwrap();
-    let history: fabricwatch_checks::SavedHistory =
-        serde_json::from_value(sample["history"].clone()).unwrap();
-    assert_eq!(serde_json::json!({"format": 2, "memory": baseline, "history": history}), sample);
+fn state_files_of_formats_2_and_3_open_whole() {
+    for (format, sample) in
+        [(2, include_str!("formats/state-2.json")), (3, include_str!("formats/state-3.json"))]
+    {
+        let sample: Value = serde_json::from_str(sample).unwrap();
+        let baseline: fabricwatch_checks::Baseline =
+            serde_json::from_value(sample["memory"].clone()).unwrap();
+        let history: fabricwatch_checks::SavedHistory =
+            serde_json::from_value(sample["history"].clone()).unwrap();
+        assert_eq!(serde_json::json!({"format": format, "memory": baseline, "history": history}), sample);
+    }
 }
 
 #[test]

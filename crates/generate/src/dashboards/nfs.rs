@@ -66,7 +66,7 @@ pub fn dashboard() -> Dashboard {
         title: "NFS",
         description: "NFS over RDMA against NFS over TCP: mounts, throughput, latency and connections.",
         scope: Scope::Hosts(r#"{__name__=~"fabric_nfs_mount_info|fabric_nfsd_listener_info"}"#),
-        panels: [mounts(), performance(), connections(), servers()].concat(),
+        panels: [mounts(), performance(), by_mount(), connections(), servers()].concat(),
     }
 }
 
@@ -140,6 +140,37 @@ fn performance() -> Vec<Panel> {
             "retransmissions",
         )
         .query(&format!("sum({})", rate("nfs_major_timeouts", "")), "major timeouts"),
+    ]
+}
+
+fn by_mount() -> Vec<Panel> {
+    const MOUNT: &str = "{{instance}} {{mountpoint}}";
+    // The operations that `nfs_slow` judges.
+    const SMALL: &str = r#", operation=~"GETATTR|LOOKUP|ACCESS""#;
+    let sum = |name, only| format!("sum without (operation) ({})", rate(name, only));
+    let mean = |name| format!("topk(10, {} / ({} > 0))", sum(name, SMALL), sum("nfs_requests", SMALL));
+    vec![
+        Panel::row("By mount"),
+        Panel::graph("Operations by mount", "The ten mounts that complete most requests.", "ops")
+            .query(&format!("topk(10, {})", sum("nfs_requests", "")), MOUNT),
+        Panel::graph(
+            "Errors by mount",
+            "Requests that failed. LOOKUP and OPEN fail for every missing file; GETATTR fails on a stale handle.",
+            "ops",
+        )
+        .query(&format!("topk(10, {})", rate("nfs_errors", "")), "{{instance}} {{mountpoint}} {{operation}}"),
+        Panel::graph(
+            "Small operations: wait in the client",
+            "The mean time before a GETATTR, LOOKUP or ACCESS is sent, on the ten slowest mounts.",
+            "s",
+        )
+        .query(&mean("nfs_queue_seconds"), MOUNT),
+        Panel::graph(
+            "Small operations: wait for the server",
+            "The mean time from sending a GETATTR, LOOKUP or ACCESS to its reply, on the ten slowest mounts.",
+            "s",
+        )
+        .query(&mean("nfs_round_trip_seconds"), MOUNT),
     ]
 }
 

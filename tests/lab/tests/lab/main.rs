@@ -10,4 +10,5 @@ mod kernel_lab {
     mod packaged;
     mod ping;
     mod roce;
+    mod storage;
 }

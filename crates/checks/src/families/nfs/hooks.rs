@@ -63,13 +63,17 @@ impl Hooks for NfsHooks {
         _: &Baseline,
         subject: Option<&str>,
     ) -> Vec<(String, String)> {
-        let Some(client) = snapshot.nfs.get().filter(|_| check.id == super::nfs_rdma_errors::CHECK.id) else {
-            return Vec::new();
+        let Some(client) = snapshot.nfs.get() else { return Vec::new() };
+        let key = |mount: &Mount| {
+            if check.id == super::nfs_rdma_errors::CHECK.id {
+                Some(client.connections.get(mount.connection?)?.key())
+            } else {
+                let is_by_mount = [super::nfs_stale::CHECK.id, super::nfs_slow::CHECK.id].contains(&check.id);
+                is_by_mount.then(|| super::counted_at(mount))
+            }
         };
         let mounts = client.mounts.iter().filter(|mount| is_meant(mount, subject));
-        mounts
-            .filter_map(|mount| Some((mount.subject(), client.connections.get(mount.connection?)?.key())))
-            .collect()
+        mounts.filter_map(|mount| Some((mount.subject(), key(mount)?))).collect()
     }
 
     fn out_of_sight(&self, _: &Check, fault: &Verdict, snapshot: &Snapshot, _: &Baseline) -> Option<String> {

@@ -7,6 +7,8 @@ mod nfs_rdma_errors;
 mod nfs_rdma_fallback;
 mod nfs_rdma_unavailable;
 mod nfs_server_unreachable;
+mod nfs_slow;
+mod nfs_stale;
 mod nfs_transport_stalled;
 mod nfsd_rdma_listener_missing;
 
@@ -29,6 +31,8 @@ pub const FAMILY: Family = Family {
         &nfs_transport_stalled::CHECK,
         &nfs_server_unreachable::CHECK,
         &nfs_rdma_errors::CHECK,
+        &nfs_stale::CHECK,
+        &nfs_slow::CHECK,
         &nfsd_rdma_listener_missing::CHECK,
     ],
     hooks: || Box::new(hooks::NfsHooks),
@@ -73,6 +77,11 @@ fn subjects<'a>(
         let subject = Subject::on(Kind::Mount, mount.subject(), *port);
         (Subject { server: server_of(&mount.export), ..subject }, mount)
     })
+}
+
+/// The name under which a mount's own counters are kept. Bind mounts share theirs.
+fn counted_at(mount: &Mount) -> String {
+    mount.counted_at.clone().unwrap_or_else(|| mount.subject())
 }
 
 /// `nfs1` of `nfs1:/data`.

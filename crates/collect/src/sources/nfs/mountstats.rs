@@ -9,6 +9,37 @@ use fabricwatch_model::text;
 /// The operations that carry data or that most workloads wait on. NFS 4.2 may read with READ_PLUS.
 const OPERATIONS: [&str; 8] = ["READ", "READ_PLUS", "WRITE", "COMMIT", "GETATTR", "LOOKUP", "ACCESS", "OPEN"];
 
+/// They need nothing but a valid file handle. NFSv3 calls STATFS FSSTAT.
+const HANDLE_OPERATIONS: [&str; 4] = ["GETATTR", "ACCESS", "STATFS", "FSSTAT"];
+/// The others that can succeed only with a valid handle. Those that keep a session alive, such as SEQUENCE, go on
+/// succeeding on a stale mount.
+const FILE_OPERATIONS: [&str; 24] = [
+    "READ",
+    "READ_PLUS",
+    "WRITE",
+    "COMMIT",
+    "LOOKUP",
+    "OPEN",
+    "OPEN_NOATTR",
+    "SETATTR",
+    "READDIR",
+    "READDIRPLUS",
+    "READLINK",
+    "CREATE",
+    "MKDIR",
+    "SYMLINK",
+    "MKNOD",
+    "REMOVE",
+    "RMDIR",
+    "RENAME",
+    "LINK",
+    "LOCK",
+    "LOCKT",
+    "GETACL",
+    "GETXATTR",
+    "LAYOUTGET",
+];
+
 /// Each mount is some fifty series.
 pub const MAX_MOUNTS: usize = 20_000;
 /// The kernel allows 16 lanes, and as many trunked paths.
@@ -97,11 +128,28 @@ fn detail(mount: &mut Mount, lanes: &mut Vec<Lane>, key: &str, value: &str) {
                 lanes.extend(lane(transport, &numbers(fields)));
             }
         }
-        _ => {
+        _ if HANDLE_OPERATIONS.contains(&key) || FILE_OPERATIONS.contains(&key) => {
             let name = OPERATIONS.into_iter().find(|name| *name == key);
+            // Most operations are never used, and their lines need no parsing.
+            if name.is_none() && value.starts_with("0 ") {
+                return;
+            }
+            let fields = numbers(value);
+            add_results(mount, key, &fields);
             let new = name.filter(|name| mount.operations.iter().all(|known| known.name != *name));
-            mount.operations.extend(new.and_then(|name| operation(name, &numbers(value))));
+            mount.operations.extend(new.and_then(|name| operation(name, &fields)));
         }
+        _ => {}
+    }
+}
+
+fn add_results(mount: &mut Mount, operation: &str, fields: &[u64]) {
+    let &[requests, _, _, _, reply_bytes, _, _, _, errors, ..] = fields else { return };
+    let results = mount.results.get_or_insert_default();
+    results.successes = results.successes.saturating_add(requests.saturating_sub(errors));
+    if HANDLE_OPERATIONS.contains(&operation) {
+        results.handle_failures = results.handle_failures.saturating_add(errors);
+        results.handle_reply_bytes = results.handle_reply_bytes.saturating_add(reply_bytes);
     }
 }
 
