@@ -74,8 +74,8 @@ pub enum Command {
     },
     /// Take the present state as the baseline, after a deliberate change
     Accept {
-        /// A device, port (mlx5_0/1), PCI address, interface, mount point, "nfsd", or a subnet's GUID or
-        /// GUID/PORT [default: everything]
+        /// A device, port (mlx5_0/1), PCI address, interface, mount point, NVMe subsystem, "nfsd", or a
+        /// subnet's GUID or GUID/PORT [default: everything]
         subject: Option<String>,
         /// List what would change and which faults would end, and change nothing
         #[arg(long)]
