@@ -470,11 +470,38 @@ groups:
           remedy: *remedy
           runbook_url: *runbook
 
+      - alert: FabricNfsStale
+        expr: subject:fabric_fault:alerting{check="nfs_stale"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A mount's operations keep failing, as on a stale handle` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricNfsSlow
+        expr: subject:fabric_fault:alerting{check="nfs_slow"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A mount's small operations are slow` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
       - alert: FabricNfsdRdmaListenerMissing
         expr: subject:fabric_fault:alerting{check="nfsd_rdma_listener_missing"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
           summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `The NFS server runs without its RDMA listener` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricNvmeRdmaFallback
+        expr: subject:fabric_fault:alerting{check="nvme_rdma_fallback"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `NVMe storage has lost its RDMA paths` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook

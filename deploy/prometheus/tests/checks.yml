@@ -88,9 +88,18 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="bad"}', values: 1x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfs_rdma_errors", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_stale", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_stale", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_stale", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_slow", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_slow", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nfs_slow", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="nfsd_rdma_listener_missing", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nvme_rdma_fallback", subject="bad"}', values: 2x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nvme_rdma_fallback", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="nvme_rdma_fallback", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="roce_gid_mismatch", subject="bad"}', values: 1x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="roce_gid_mismatch", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="roce_gid_mismatch", subject="unread"}', values: 3x2}
@@ -419,6 +428,24 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_rdma_errors`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/nfs_rdma_errors
+      - alertname: FabricNfsStale
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: nfs_stale, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: A mount's operations keep failing, as on a stale handle"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_stale`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/nfs_stale
+      - alertname: FabricNfsSlow
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: nfs_slow, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: A mount's small operations are slow"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_slow`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/nfs_slow
       - alertname: FabricNfsdRdmaListenerMissing
         eval_time: 2m
         exp_alerts:
@@ -428,6 +455,15 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfsd_rdma_listener_missing`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/nfsd_rdma_listener_missing
+      - alertname: FabricNvmeRdmaFallback
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: nvme_rdma_fallback, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: NVMe storage has lost its RDMA paths"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nvme_rdma_fallback`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/nvme_rdma_fallback
       - alertname: FabricRoceGidMismatch
         eval_time: 2m
         exp_alerts:
