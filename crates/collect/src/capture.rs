@@ -47,9 +47,9 @@ struct Manifest {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("not a readable .tar.gz or .tar: {0}")]
+    #[error("not a readable .tar.gz or .tar")]
     Io(#[from] io::Error),
-    #[error("its manifest is damaged: {0}")]
+    #[error("its manifest is damaged")]
     Manifest(#[from] serde_json::Error),
     #[error("it has format {0}, and this fabricwatch reads up to {FORMAT}: upgrade fabricwatch")]
     Newer(u32),

@@ -240,8 +240,8 @@ fn host(flags: &Global) -> Result<(Host, String)> {
             capture::open_folder(&std::path::absolute(from)?)
                 .with_context(|| format!("cannot use the capture {}", from.display()))?
         } else {
-            let tree =
-                File::open(&path).map_err(Into::into).and_then(|file| capture::read(BufReader::new(file)));
+            let file = File::open(&path).with_context(|| format!("cannot open {}", from.display()))?;
+            let tree = capture::read(BufReader::new(file));
             Host::tree(tree.with_context(|| format!("cannot use the capture {}", from.display()))?)
         };
         return Ok((host, digest(&path)));
