@@ -8,13 +8,14 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fabricwatch_model::probe::PortProbes;
+use fabricwatch_model::probe::{Member, PortProbes};
 use fabricwatch_model::view::PortView;
 use fabricwatch_model::{Reading, Snapshot};
 use fabricwatch_probe::Settings;
 use fabricwatch_probe::peers::{Resolved, choose};
 use fabricwatch_probe::worker::{Orders, Port, Worker};
 use fabricwatch_wire::REPLIES;
+use ipnet::IpNet;
 
 pub(crate) use self::members::MemberSource;
 use self::members::Members;
@@ -177,14 +178,22 @@ fn orders(reader: &mut Reader, plan: &Plan) -> io::Result<Orders> {
     let (own, all) = (plan.port.address, &plan.list.members);
     let peers = if plan.rails {
         let networks = |name: &String| fabricwatch_wire::link::networks(reader, name).unwrap_or_default();
-        let subnet = plan.interfaces.iter().flat_map(networks).find(|network| network.addr() == own);
-        let subnet = subnet.ok_or_else(|| io::Error::other(format!("cannot find the subnet of {own}")))?;
-        let rail = all.iter().filter(|member| subnet.contains(&member.address));
-        choose(own, &Vec::from_iter(rail.cloned()))
+        choose(own, &on_rail(own, plan.interfaces.iter().flat_map(networks), all)?)
     } else {
         choose(own, all)
     };
     Ok(Orders { peers, listed: all.iter().map(|member| member.address).collect() })
+}
+
+/// The members in the subnet of `own`, which is one of the addresses in `networks`.
+fn on_rail(
+    own: IpAddr,
+    networks: impl IntoIterator<Item = IpNet>,
+    all: &[Member],
+) -> io::Result<Vec<Member>> {
+    let subnet = networks.into_iter().find(|network| network.addr() == own);
+    let subnet = subnet.ok_or_else(|| io::Error::other(format!("cannot find the subnet of {own}")))?;
+    Ok(all.iter().filter(|member| subnet.contains(&member.address)).cloned().collect())
 }
 
 fn replay(reader: &mut Reader, port: &str) -> Reading<PortProbes> {
@@ -198,11 +207,19 @@ fn replay(reader: &mut Reader, port: &str) -> Reading<PortProbes> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_rail_is_a_subnet() {
-        let shares =
-            |other: &str, length| super::share_prefix([192, 0, 2, 1].into(), other.parse().unwrap(), length);
-        assert!(shares("192.0.2.127", 25) && shares("192.0.2.128", 24));
-        assert!(!shares("192.0.2.128", 25) && !shares("2001:db8::1", 0));
+        let member = |address: &str| Member { address: address.parse().unwrap(), name: address.into() };
+        let all = ["192.0.2.127", "192.0.2.128", "2001:db8::1"].map(member);
+        let rail = |own: &str| {
+            let networks = ["198.51.100.1/8", own].map(|network| network.parse().unwrap());
+            on_rail([192, 0, 2, 1].into(), networks, &all).map(|members| members.len()).ok()
+        };
+        assert_eq!(rail("192.0.2.1/25"), Some(1));
+        assert_eq!(rail("192.0.2.1/24"), Some(2));
+        assert_eq!(rail("192.0.2.1/0"), Some(2));
+        assert_eq!(rail("192.0.2.2/24"), None);
     }
 }
