@@ -26,6 +26,7 @@ pub mod ping;
 pub mod platform;
 pub mod probe;
 pub mod probed;
+pub mod programs;
 pub mod rate;
 pub mod reading;
 pub mod report;

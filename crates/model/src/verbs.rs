@@ -1,6 +1,6 @@
 //! What RDMA netlink and verbs know about a device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,8 @@ pub struct QueuePairs {
     pub states: BTreeMap<(&'static str, &'static str), u64>,
     /// By kind of owner (`process`, `module` or `other`) and its name. Only the largest are named.
     pub owners: BTreeMap<(&'static str, String), u64>,
+    /// The ids of all processes that have any.
+    pub processes: BTreeSet<u32>,
 }
 
 /// An RDMA-CM identifier in the state LISTEN.

@@ -3,7 +3,9 @@
 use std::net::Ipv4Addr;
 
 use fabricwatch_model::device::{Card, Guid};
+use fabricwatch_model::link::Link;
 use fabricwatch_model::tree::{Node, Tree};
+use fabricwatch_wire::simulate::Replies;
 use fabricwatch_wire::vpd;
 
 use crate::pci::{self, Function};
@@ -54,6 +56,8 @@ pub struct Adapter {
     pub pcie: Vec<PcieLink>,
     pub ports: Vec<Port>,
     pub virtual_functions: u32,
+    /// The state of the first virtual functions, and the address of each one's interface. The rest follow the port.
+    pub function_states: Vec<(crate::State, Option<Ipv4Addr>)>,
     /// False leaves the PCI function without its RDMA device and interfaces.
     pub registered: bool,
 }
@@ -76,6 +80,7 @@ impl Adapter {
             pcie: vec![PcieLink::new(link(16.0, 16))],
             ports: vec![Port { lid: 17 + index, ..Port::new("200 Gb/sec (4X HDR)", interface) }],
             virtual_functions: 0,
+            function_states: Vec::new(),
             registered: true,
         }
     }
@@ -181,16 +186,24 @@ impl Adapter {
             Dir::new(tree, &functions[0])
                 .link(format_args!("virtfn{n}"), &own)
                 .put("sriov_numvfs", self.virtual_functions);
-            self.virtual_function(n, first_name + n).write_device(tree, &[own], id);
+            let function = self.virtual_function(n, first_name + n);
+            function.write_device(tree, &[own], id);
+            let Interface { name, index, ip, .. } = &function.ports[0].interfaces[0];
+            if let Some(ip) = *ip {
+                Replies(tree)
+                    .link(name, &Link { index: *index, addresses: vec![ip.into()], ..Link::default() });
+            }
         }
     }
 
-    /// Idle, with its interface administratively down.
+    /// Idle. Its interface is administratively down unless it has an address.
     fn virtual_function(&self, n: u32, name: u32) -> Self {
         let parent = &self.ports[0];
         let interface = if parent.ethernet { format!("ens{}v{n}", self.index) } else { format!("ib{name}") };
-        let interface = Interface { up: false, ..Interface::new(interface, 100_000 + name, 1500) };
-        let port = Port { interfaces: vec![interface], counters: Default::default(), ..parent.clone() };
+        let (state, ip) = self.function_states.get(n as usize).copied().unwrap_or((parent.state, None));
+        let interface = Interface { up: ip.is_some(), ip, ..Interface::new(interface, 100_000 + name, 1500) };
+        let port =
+            Port { state, interfaces: vec![interface], counters: Default::default(), ..parent.clone() };
         Self {
             name: format!("{}_{name}", self.chip.driver().trim_end_matches("_core")),
             guid: self.guid + 16 + u64::from(n),

@@ -39,6 +39,7 @@ pub struct Host {
     /// Laid over everything else, by absolute path.
     pub files: BTreeMap<String, Node>,
     pub roce: roce::Roce,
+    pub programs: crate::programs::Programs,
     pub routes: arp::Routes,
     /// By port, such as `mlx5_0/1`. They are read only where `[probe]` has peers.
     pub probes: BTreeMap<String, PortProbes>,
@@ -60,6 +61,7 @@ impl Host {
             log: Vec::new(),
             files: BTreeMap::new(),
             roce: roce::Roce::default(),
+            programs: Default::default(),
             routes: arp::Routes::default(),
             probes: BTreeMap::new(),
         }
@@ -117,6 +119,7 @@ impl Host {
             nfsd.write(&mut tree);
         }
         roce::write(self, &mut tree);
+        crate::programs::write(self, &mut tree);
         arp::write(self, &mut tree);
         mesh::write(self, &mut tree);
         for (path, node) in &self.files {

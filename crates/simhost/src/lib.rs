@@ -28,6 +28,7 @@ mod nfsd;
 mod nvme;
 mod pci;
 mod port;
+pub mod programs;
 mod rack;
 pub mod roce;
 mod subnet;

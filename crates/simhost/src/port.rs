@@ -47,6 +47,8 @@ pub struct Port {
     /// The counters that are not 0. A name that the driver lacks is added to `hw_counters/`.
     pub counters: BTreeMap<String, u64>,
     pub interfaces: Vec<Interface>,
+    /// The table of partition keys. None gives the default partition and those of its interfaces.
+    pub partitions: Option<Vec<u16>>,
 }
 
 impl Port {
@@ -60,6 +62,7 @@ impl Port {
             sm_lid: 1,
             counters: BTreeMap::new(),
             interfaces: vec![interface],
+            partitions: None,
         }
     }
 
@@ -99,8 +102,12 @@ impl Port {
             .put("sm_lid", format_args!("{sm_lid:#x}"))
             .put("lid_mask_count", 0)
             .put("sm_sl", 0)
-            .put("cap_mask", if self.ethernet { "0x04010000" } else { "0xa651e848" })
-            .put("pkeys/0", "0xffff");
+            .put("cap_mask", if self.ethernet { "0x04010000" } else { "0xa651e848" });
+        let mut usual = vec![0xffff];
+        usual.extend(self.interfaces.iter().map(|interface| interface.pkey).filter(|key| *key != 0xffff));
+        for (index, key) in self.partitions.as_ref().unwrap_or(&usual).iter().enumerate() {
+            dir.put(format_args!("pkeys/{index}"), format_args!("{key:#06x}"));
+        }
         self.write_counters(dir, chip);
         self.write_gids(dir, guid);
     }

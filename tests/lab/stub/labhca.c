@@ -11,6 +11,8 @@
 #include <rdma/ib_pma.h>
 #include <rdma/ib_verbs.h>
 
+#define LABHCA_PKEYS 32
+
 struct labhca {
 	struct ib_device ibdev;
 	struct dentry *controls;
@@ -18,6 +20,8 @@ struct labhca {
 	/* Encoded as in struct ib_port_attr. */
 	u8 state, phys_state, width;
 	u16 speed;
+	/* The last entry of the partition table. The first is the default partition, and the rest are empty. */
+	u16 last_pkey;
 	/* True totals. The narrow ones are clamped when they are read, as hardware does. */
 	u64 symbol_error, link_downed, port_rcv_errors, port_xmit_wait, port_xmit_data;
 	bool counters_fail;
@@ -42,7 +46,7 @@ static int labhca_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 	attr->sys_image_guid = ibdev->node_guid;
 	/* Spares ib_core from asking for a memory region with each protection domain. */
 	attr->kernel_cap_flags = IBK_LOCAL_DMA_LKEY;
-	attr->max_pkeys = 1;
+	attr->max_pkeys = LABHCA_PKEYS;
 	attr->max_cqe = SZ_64K;
 	attr->max_qp_wr = SZ_8K;
 	attr->max_send_sge = 30;
@@ -61,7 +65,7 @@ static int labhca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_a
 	attr->max_mtu = IB_MTU_4096;
 	attr->active_mtu = IB_MTU_4096;
 	attr->gid_tbl_len = 1;
-	attr->pkey_tbl_len = 1;
+	attr->pkey_tbl_len = LABHCA_PKEYS;
 	if (hca->state >= IB_PORT_ARMED) {
 		attr->sm_lid = 1;
 		attr->lid = 2;
@@ -74,7 +78,7 @@ static int labhca_port_immutable(struct ib_device *ibdev, u32 port, struct ib_po
 {
 	fixed->core_cap_flags = RDMA_CORE_CAP_PROT_IB;
 	fixed->gid_tbl_len = 1;
-	fixed->pkey_tbl_len = 1;
+	fixed->pkey_tbl_len = LABHCA_PKEYS;
 	return 0;
 }
 
@@ -87,7 +91,10 @@ static int labhca_query_gid(struct ib_device *ibdev, u32 port, int index, union 
 
 static int labhca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
-	*pkey = IB_DEFAULT_PKEY_FULL;
+	if (index == 0)
+		*pkey = IB_DEFAULT_PKEY_FULL;
+	else
+		*pkey = index == LABHCA_PKEYS - 1 ? to_labhca(ibdev)->last_pkey : 0;
 	return 0;
 }
 
@@ -211,6 +218,7 @@ static int labhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	CONTROL(hca, u8, phys_state);
 	CONTROL(hca, u8, width);
 	CONTROL(hca, u16, speed);
+	CONTROL(hca, u16, last_pkey);
 	CONTROL(hca, u64, symbol_error);
 	CONTROL(hca, u64, link_downed);
 	CONTROL(hca, u64, port_rcv_errors);

@@ -1,5 +1,6 @@
 //! The checks, a file for each, in groups by what they look at.
 
+mod access;
 pub mod ceph;
 pub mod config;
 mod files;
@@ -29,6 +30,7 @@ pub const FAMILIES: [&Family; 13] = [
     &nvme::FAMILY,
     &roce::FAMILY,
     &network::FAMILY,
+    &access::FAMILY,
     &ceph::FAMILY,
     &subnet::FAMILY,
     &switches::FAMILY,

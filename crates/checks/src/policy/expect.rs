@@ -75,6 +75,9 @@ pub struct ExpectPort {
     pub up: Option<bool>,
     #[serde(default, deserialize_with = "values::rate")]
     pub rate_gbps: Option<Mbps>,
+    /// The InfiniBand partitions that it must be in. It may be in more.
+    #[serde(default, deserialize_with = "values::partitions")]
+    pub partitions: Option<Vec<u16>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -39,6 +39,25 @@ pub fn rate<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Mbps>, D::Erro
     }
 }
 
+/// Partition keys, as numbers or as text: `[0x8001, "0x7fff"]`.
+pub fn partitions<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<u16>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Key {
+        Number(u16),
+        Text(String),
+    }
+    let number = |key| match key {
+        Key::Number(number) => Some(number),
+        Key::Text(text) => u16::from_str_radix(text.trim().to_lowercase().strip_prefix("0x")?, 16).ok(),
+    };
+    let keys = Vec::<Key>::deserialize(input).ok().and_then(|keys| {
+        keys.into_iter().map(|key| number(key).filter(|key| key & 0x7fff != 0)).collect::<Option<_>>()
+    });
+    keys.map(Some)
+        .ok_or_else(|| D::Error::custom("expected a list of partition keys, such as [0x7fff, 0x8001]"))
+}
+
 pub fn pcie_speed<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Speed>, D::Error> {
     let gts = f64::deserialize(input)?;
     let speed = Speed::ALL.into_iter().find(|speed| speed.gts() == gts);

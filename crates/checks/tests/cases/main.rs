@@ -1,6 +1,7 @@
 //! The checks, driven through the real collectors on simulated hosts, with a clock of our own.
 
 mod absence;
+mod access;
 mod amend;
 mod arp;
 mod baseline;

@@ -18,6 +18,7 @@ mod nvme;
 mod pci_bus;
 mod pcie;
 mod physical_layer;
+mod programs;
 mod queue_pairs;
 mod rdma_resources;
 pub mod subnet;
@@ -65,6 +66,7 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<verbs_events::EventSource>(),
             scheduled::<link::LinkSource>(),
             scheduled::<device::PartitionSource>(),
+            scheduled::<programs::VerbsAccessSource>(),
         ],
         // ethtool goes by name, so it is asked only once rtnetlink has shown that the name is the right interface's.
         vec![
@@ -76,6 +78,7 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<devlink::DevlinkSource>(),
             scheduled::<temperature::TemperatureSource>(),
             scheduled::<mesh::MeshSource>(),
+            scheduled::<programs::LockedMemorySource>(),
             scheduled::<arp::ArpSource>(),
         ],
         vec![scheduled::<subnet::SubnetSource>(), scheduled::<device::CardSource>()],

@@ -52,6 +52,9 @@ fn read(reader: &mut Reader, device: &str, limit: u64) -> Reading<QueuePairs> {
         let mut by_owner = BTreeMap::<_, u64>::new();
         for (pair, count) in counts {
             *found.states.entry((pair.kind, pair.state)).or_default() += count;
+            if let Owner::Process(pid) = pair.owner {
+                found.processes.insert(pid);
+            }
             *by_owner.entry(pair.owner).or_default() += count;
         }
         let other = || ("other", String::new());

@@ -14,7 +14,7 @@ pub struct Adapter<'a>(&'a Guest);
 impl Guest {
     /// Loads the driver, which creates `lab0` and `ib0`. Needs [`Machine::with_adapter`](crate::Machine).
     pub fn stub_adapter(&self) -> Adapter<'_> {
-        self.sh("modprobe -a ib_ipoib aer_inject; insmod /lab/labhca.ko");
+        self.sh("modprobe -a ib_ipoib ib_uverbs aer_inject; insmod /lab/labhca.ko");
         let adapter = Adapter(self);
         adapter.wait_until_present();
         adapter

@@ -157,7 +157,7 @@ impl<'a> Inventory<'a> {
                 continue;
             }
             let covered: Vec<_> = self.snapshot.ports().filter(|view| entry.covers(*view)).collect();
-            let is_bare = entry.up.is_none() && entry.rate_gbps.is_none();
+            let is_bare = entry.up.is_none() && entry.rate_gbps.is_none() && entry.partitions.is_none();
             let is_overruled = || covered.iter().all(|view| expect.port_up(*view) == Some(false));
             if let Some(port) = entry.port.filter(|_| covered.is_empty()) {
                 let weight = if entry.wants_up() { Weight::ReportedBy("port_down") } else { Weight::Remark };

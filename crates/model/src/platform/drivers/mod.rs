@@ -21,6 +21,8 @@ pub struct KnownDriver {
     pub rdma_module: &'static str,
     /// The modules under that one, with the PCI function's driver first.
     pub other_modules: &'static [&'static str],
+    /// The names that libibverbs has had for its library, where that is not just `name`. The newest is first.
+    pub provider_names: &'static [&'static str],
     /// A PCI vendor and device ids, all of which can do RDMA with this driver.
     pub cards: &'static [(u16, RangeInclusive<u16>)],
     /// Names in `hw_counters/`. Left out on purpose: flushes (ordinary teardown), receiver-not-ready retries (a slow
@@ -58,6 +60,11 @@ impl KnownDriver {
             Some(driver) => Self::with_module(&driver.name),
             None => DRIVERS.iter().find(|driver| device.name.starts_with(driver.name)),
         }
+    }
+
+    /// The libraries through which libibverbs can drive it. One is enough.
+    pub fn providers(&self) -> &[&'static str] {
+        if self.provider_names.is_empty() { std::slice::from_ref(&self.name) } else { self.provider_names }
     }
 
     /// The module that takes the PCI function.

@@ -11,6 +11,7 @@ const NOTHING_KNOWN: KnownDriver = KnownDriver {
     name: "",
     rdma_module: "",
     other_modules: &[],
+    provider_names: &[],
     cards: &[],
     counters: &[],
     traffic: [&[]; 4],
@@ -119,6 +120,7 @@ const BNXT_RE: KnownDriver = KnownDriver {
 const IRDMA: KnownDriver = KnownDriver {
     name: "irdma",
     rdma_module: "irdma",
+    provider_names: &["irdma", "i40iw"],
     other_modules: &["ice", "i40e", "i40iw"],
     counters: &[
         (Retransmissions, &["tcpRetransSegs"]),
@@ -163,6 +165,7 @@ const EFA: KnownDriver = KnownDriver {
 const HFI1: KnownDriver = KnownDriver {
     name: "hfi1",
     rdma_module: "hfi1",
+    provider_names: &["hfi1verbs"],
     cards: &[(0x8086, 0x24f0..=0x24f1)],
     // Omni-Path replays damaged packets on the link itself. The vendor's monitor ignores both counters.
     routine_counters: &["local_link_integrity_errors", "link_error_recovery"],
@@ -178,6 +181,7 @@ const HFI1: KnownDriver = KnownDriver {
 const QIB: KnownDriver = KnownDriver {
     name: "qib",
     rdma_module: "ib_qib",
+    provider_names: &["ipathverbs"],
     cards: &[(0x1077, 0x7220..=0x7220), (0x1077, 0x7322..=0x7322)],
     messages: &[("Fatal Hardware Error, no longer usable", Halt)],
     ..NOTHING_KNOWN

@@ -1,0 +1,139 @@
+use fabricwatch_model::device::Device;
+use fabricwatch_model::programs::{Access, Demand, Missing, VerbsAccess};
+
+use crate::prelude::*;
+
+pub const CHECK: Check = Check {
+    id: "verbs_unavailable",
+    title: "A port is active, but programs cannot open its device",
+    severity: Status::Warning,
+    about: About::Other,
+    main_source: sources::VERBS_ACCESS,
+    other_sources: &[sources::PORTS, &[sources::QUEUE_PAIRS, sources::LISTENERS]],
+    hold: Duration::from_secs(30),
+    explained_by: &["device_missing", "device_fault"],
+    settings: &[],
+    runbook: Runbook {
+        meaning: "A program needs three things to use RDMA: the kernel module `ib_uverbs`, the device's node in \
+            `/dev/infiniband`, and the provider, which is the library for this kind of adapter. One of them is \
+            missing, and the finding says which.\n\n\
+            It is a warning if a program uses RDMA here, or if MPI, UCX, Slurm, PBS or GPUDirect is installed. \
+            Otherwise it is only a note on a host where the kernel uses RDMA, as for NFS or NVMe, because the \
+            kernel needs none of the three. Where nothing uses RDMA yet, an installed test program such as \
+            `ibv_devinfo` makes it a warning.\n\n\
+            fabricwatch looks at the host's files. In a container or sandbox with a `/dev` of its own it can judge \
+            only the module, unless `--path.rootfs` shows it the host. It does not look into other containers, \
+            and does not notice a provider that was built for another version of libibverbs.",
+        impact: "Programs find no RDMA device, although `ibstat` and `rdma link` show an active port. MPI and NCCL \
+            then fail, or use TCP without a warning and run many times slower.",
+        diagnose: "ibv_devinfo -l                               # the devices that programs can see\n\
+            grep . /sys/class/infiniband_verbs/*/ibdev   # nothing here: ib_uverbs is not loaded\n\
+            ls -l /dev/infiniband /etc/libibverbs.d",
+        fix: "- **Module:** run `modprobe ib_uverbs`. To load it at each boot, install `rdma-core`, or name it in a \
+            file in `/etc/modules-load.d`.\n\
+            - **Device node:** run the `mknod` command from the finding. The kernel makes the node by itself at \
+            each boot, so find out what removed it.\n\
+            - **Provider:** install `ibverbs-providers` on Debian and Ubuntu, or reinstall `libibverbs` on Red Hat. \
+            With a vendor's driver package, take libibverbs and the provider from that same package.",
+    },
+    skip_reason: crate::check::NOTHING_TO_SAY,
+    observe: None,
+    judge,
+};
+
+const SANDBOXED: &str = "our container or sandbox has its own /dev; --path.rootfs can show the host's";
+
+fn judge(cx: &Context, out: &mut Verdicts) {
+    let access = cx.snapshot.samples.read::<VerbsAccess>("");
+    for device in cx.snapshot.devices.iter().filter(|device| !device.location.kind.is_derived()) {
+        if !cx.snapshot.ports_of(device).any(|view| view.is_physical() && view.port.is_active()) {
+            super::keep_fault(cx, out, device.into(), crate::families::links::PORT_DOWN);
+            continue;
+        }
+        if let Reading::Absent(reason) = &access {
+            super::keep_fault(cx, out, device.into(), reason);
+            continue;
+        }
+        let Some(access) = out.need(device, access.clone()) else { continue };
+        match access.devices.get(&device.name) {
+            Some(Access::Ready { node, provider: Some(provider) }) => {
+                out.ok(device, format!("Programs have {node} and the {provider} provider"));
+            }
+            Some(Access::Ready { node, provider: None }) => {
+                out.ok(device, format!("Programs have {node}; the provider library was not checked"));
+            }
+            Some(Access::KernelOnlyDriver) => _ = out.ok(device, "The driver offers RDMA to the kernel only"),
+            Some(Access::NoLibrary) => {
+                out.ok(device, "The device node exists. Programs must bring their own libibverbs");
+            }
+            Some(Access::Sandboxed) => out.skip(device, SANDBOXED),
+            Some(Access::Lacks(missing)) => report(cx, out, device, missing, &access.demand),
+            None => out.skip(device, "it has not been read yet"),
+        }
+    }
+}
+
+fn report(cx: &Context, out: &mut Verdicts, device: &Device, missing: &Missing, demand: &Demand) {
+    let (problem, remedy) = describe(missing);
+    let kernel_uses_rdma = cx.snapshot.devices.iter().any(super::is_used_by_the_kernel);
+    // A program in a container needs the host's module and node, but brings its own libraries.
+    let containers_need_it = matches!(missing, Missing::Module | Missing::Node { .. });
+    let installed = |path: &String| format!("{path} is installed");
+    let running = containers_need_it && cx.snapshot.devices.iter().any(super::is_used_by_a_program);
+    let sign = (running.then(|| "programs use RDMA on this host".to_owned()))
+        .or_else(|| demand.job_software.as_ref().map(installed))
+        .or_else(|| (containers_need_it && demand.gpu_direct).then(|| "GPUDirect is loaded".into()))
+        .or_else(|| demand.tool.as_ref().filter(|_| !kernel_uses_rdma).map(installed));
+    let summary = format!("Programs cannot open the device: {problem}");
+    let verdict = match sign {
+        Some(sign) => out.warning(device, summary).with("needed_because", sign),
+        None if kernel_uses_rdma => {
+            out.note(device, format!("{summary}. Only the kernel uses RDMA here, and it does not need that"))
+        }
+        None if demand.library => out.note(device, format!("{summary}. No program here seems to need it")),
+        None => {
+            out.ok(device, format!("No RDMA program is installed, so it does not matter that {problem}"));
+            return;
+        }
+    };
+    verdict.fix(remedy);
+    match missing {
+        _ if verdict.note => {}
+        Missing::Module => _ = verdict.affects("every device of this host"),
+        Missing::Node { .. } => _ = verdict.affects("/dev/infiniband"),
+        Missing::Provider(name) | Missing::ProviderEntry(name) => {
+            verdict.affects(format!("every {name} device"));
+        }
+    }
+}
+
+/// What is missing, and how to get it.
+fn describe(missing: &Missing) -> (String, String) {
+    match missing {
+        Missing::Module => (
+            "the kernel module ib_uverbs is not loaded".into(),
+            "Run `modprobe ib_uverbs`. To load it at each boot, name it in a file in /etc/modules-load.d.".into(),
+        ),
+        Missing::Node { path, number } => {
+            let remedy = match number {
+                Some((major, minor)) => format!(
+                    "Make it again with `mkdir -p /dev/infiniband && mknod -m 666 {} c {major} {minor}`, and find \
+                     out what removed it.",
+                    shell(path)
+                ),
+                None => "Reload the adapter's driver or reboot, and the kernel makes it again.".into(),
+            };
+            (format!("its device node {path} is missing"), remedy)
+        }
+        Missing::Provider(name) => (
+            format!("the {name} provider library of libibverbs is not installed"),
+            "Install ibverbs-providers (Debian, Ubuntu) or reinstall libibverbs (Red Hat). With a vendor's driver \
+             package, take both from that package. `ibv_devinfo -l` should then list the device."
+                .into(),
+        ),
+        Missing::ProviderEntry(name) => (
+            format!("no file in /etc/libibverbs.d tells libibverbs to load the {name} provider"),
+            format!("Run `mkdir -p /etc/libibverbs.d && echo driver {name} > /etc/libibverbs.d/{name}.driver`."),
+        ),
+    }
+}
