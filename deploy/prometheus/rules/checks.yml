@@ -551,6 +551,42 @@ groups:
           remedy: *remedy
           runbook_url: *runbook
 
+      - alert: FabricVerbsUnavailable
+        expr: subject:fabric_fault:alerting{check="verbs_unavailable"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A port is active, but programs cannot open its device` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricMemlockLow
+        expr: subject:fabric_fault:alerting{check="memlock_low"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `The limit on locked memory is too low for RDMA` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricPkeyMissing
+        expr: subject:fabric_fault:alerting{check="pkey_missing"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An InfiniBand port is not a member of a partition that it needs` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
+      - alert: FabricVirtualFunctionDown
+        expr: subject:fabric_fault:alerting{check="virtual_function_down"}
+        labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
+        annotations:
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An InfiniBand virtual function that is in use is down, although its card's port is active` }}"
+          description: *description
+          remedy: *remedy
+          runbook_url: *runbook
+
       - alert: FabricCephRdmaConfig
         expr: subject:fabric_fault:alerting{check="ceph_rdma_config"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}

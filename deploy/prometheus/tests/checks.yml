@@ -115,6 +115,18 @@ tests:
       - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="bad"}', values: 1x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="arp_flux", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="verbs_unavailable", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="verbs_unavailable", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="verbs_unavailable", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="memlock_low", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="memlock_low", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="memlock_low", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pkey_missing", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pkey_missing", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="pkey_missing", subject="unread"}', values: 3x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="virtual_function_down", subject="bad"}', values: 1x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="virtual_function_down", subject="good"}', values: 0x2}
+      - {series: 'fabric_check_status{instance="node7:19849", check="virtual_function_down", subject="unread"}', values: 3x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="bad"}', values: 2x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="good"}', values: 0x2}
       - {series: 'fabric_check_status{instance="node7:19849", check="ceph_rdma_config", subject="unread"}', values: 3x2}
@@ -509,6 +521,42 @@ tests:
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain arp_flux`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/arp_flux
+      - alertname: FabricVerbsUnavailable
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: verbs_unavailable, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: A port is active, but programs cannot open its device"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain verbs_unavailable`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/verbs_unavailable
+      - alertname: FabricMemlockLow
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: memlock_low, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: The limit on locked memory is too low for RDMA"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain memlock_low`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/memlock_low
+      - alertname: FabricPkeyMissing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: pkey_missing, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: An InfiniBand port is not a member of a partition that it needs"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain pkey_missing`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/pkey_missing
+      - alertname: FabricVirtualFunctionDown
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: virtual_function_down, subject: bad}
+            exp_annotations:
+              summary: "bad on node7: An InfiniBand virtual function that is in use is down, although its card's port is active"
+              description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain virtual_function_down`.
+              remedy: ""
+              runbook_url: http://node7:19849/runbooks/virtual_function_down
       - alertname: FabricCephRdmaConfig
         eval_time: 2m
         exp_alerts:
