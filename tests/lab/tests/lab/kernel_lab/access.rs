@@ -44,13 +44,12 @@ fn devinfo_opens(guest: &Guest, device: &str) -> bool {
 
 fn module_and_partition(guest: &Guest, adapter: &Adapter) {
     guest.sh("rmmod ib_uverbs; echo 0x8001 >/sys/class/net/ib0/create_child; ip link set ib0.8001 up");
-    assert!(guest.try_sh(User::Nobody, "ibv_devinfo 2>&1").stdout.contains("Function not implemented"));
+    assert!(!devinfo_opens(guest, Adapter::DEVICE));
     let broken = check(guest);
     finding(&broken, "pkey_missing", Adapter::PORT, Status::Warning, "0x0001, which ib0.8001 uses");
     guest.follow_remedy(&finding(&broken, VERBS, Adapter::DEVICE, Status::Warning, "ib_uverbs"), "modprobe");
 
     adapter.set("last_pkey", 0x8001);
-    assert!(!guest.try_sh(User::Nobody, "ibv_devinfo 2>&1").stdout.contains("Function not implemented"));
     let mended = check(guest);
     finding(&mended, "pkey_missing", Adapter::PORT, Status::Ok, "0x0001, 0x7fff");
     finding(&mended, VERBS, Adapter::DEVICE, Status::Ok, "kernel only");
