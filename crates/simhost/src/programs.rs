@@ -1,5 +1,6 @@
 //! What programs need in order to use RDMA: device nodes, libraries and locked memory.
 
+use fabricwatch_model::platform::drivers::DRIVERS;
 use fabricwatch_model::tree::{Node, Tree};
 use fabricwatch_wire::REPLIES;
 
@@ -46,7 +47,7 @@ pub(crate) fn write(host: &Host, tree: &mut Tree) {
     }
     tree.line("/usr/bin/ibv_devinfo", "");
     tree.line(format!("{LIBRARIES}/libibverbs.so.1"), "");
-    for provider in ["mlx4", "mlx5"] {
+    for provider in DRIVERS.iter().map(|driver| driver.providers()[0]) {
         tree.line(format!("{LIBRARIES}/libibverbs/lib{provider}-rdmav34.so"), "");
         tree.line(format!("/etc/libibverbs.d/{provider}.driver"), format_args!("driver {provider}"));
     }

@@ -66,7 +66,6 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<verbs_events::EventSource>(),
             scheduled::<link::LinkSource>(),
             scheduled::<device::PartitionSource>(),
-            scheduled::<programs::VerbsAccessSource>(),
         ],
         // ethtool goes by name, so it is asked only once rtnetlink has shown that the name is the right interface's.
         vec![
@@ -79,6 +78,8 @@ pub fn stages() -> Vec<Stage> {
             scheduled::<temperature::TemperatureSource>(),
             scheduled::<mesh::MeshSource>(),
             scheduled::<programs::LockedMemorySource>(),
+            // After `verbs`, because opening a device makes the kernel load ib_uverbs if it can.
+            scheduled::<programs::VerbsAccessSource>(),
             scheduled::<arp::ArpSource>(),
         ],
         vec![scheduled::<subnet::SubnetSource>(), scheduled::<device::CardSource>()],

@@ -30,7 +30,7 @@ pub const CHECK: Check = Check {
             grep . /sys/class/infiniband_verbs/*/ibdev   # nothing here: ib_uverbs is not loaded\n\
             ls -l /dev/infiniband /etc/libibverbs.d",
         fix: "- **Module:** run `modprobe ib_uverbs`. To load it at each boot, install `rdma-core`, or name it in a \
-            file in `/etc/modules-load.d`.\n\
+            file in `/etc/modules-load.d`. Recent kernels load it on demand, unless `/etc/modprobe.d` forbids that.\n\
             - **Device node:** run the `mknod` command from the finding. The kernel makes the node by itself at \
             each boot, so find out what removed it.\n\
             - **Provider:** install `ibverbs-providers` on Debian and Ubuntu, or reinstall `libibverbs` on Red Hat. \

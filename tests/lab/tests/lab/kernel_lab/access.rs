@@ -43,6 +43,8 @@ fn devinfo_opens(guest: &Guest, device: &str) -> bool {
 }
 
 fn module_and_partition(guest: &Guest, adapter: &Adapter) {
+    // Otherwise the kernel loads the module as soon as a program asks for a device.
+    guest.sh("mkdir -p /etc/modprobe.d; echo blacklist ib_uverbs >/etc/modprobe.d/verbs.conf");
     guest.sh("rmmod ib_uverbs; echo 0x8001 >/sys/class/net/ib0/create_child; ip link set ib0.8001 up");
     assert!(!devinfo_opens(guest, Adapter::DEVICE));
     let broken = check(guest);
