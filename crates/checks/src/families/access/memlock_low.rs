@@ -10,7 +10,7 @@ pub const CHECK: Check = Check {
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::LOCKED_MEMORY,
-    other_sources: &[],
+    other_sources: &[sources::PORTS],
     hold: Duration::ZERO,
     explained_by: &[],
     settings: &[
