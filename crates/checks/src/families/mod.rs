@@ -21,7 +21,7 @@ use crate::Family;
 
 /// Within a report, findings of equal status keep this order. Links come first, because other families add to the
 /// baseline of its ports.
-pub const FAMILIES: [&Family; 13] = [
+pub const FAMILIES: [&Family; 14] = [
     &links::FAMILY,
     &pcie::FAMILY,
     &gpu::FAMILY,
