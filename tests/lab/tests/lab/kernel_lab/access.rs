@@ -101,7 +101,7 @@ fn locked_memory(guest: &Guest) {
     );
     guest.wait_until("all three are ready", || {
         guest.read(&format!("/proc/{}/comm", launcher.pid())) == "slurmd"
-            && guest.sh("rdma resource show qp").matches("ibv_rc_pingpong").count() == 2
+            && guest.sh("rdma resource show qp link rxe0/1").matches("ibv_rc_pingpong").count() == 2
     });
     let broken = check(guest);
     finding(&broken, VERBS, "rxe0", Status::Ok, "the rxe provider");
