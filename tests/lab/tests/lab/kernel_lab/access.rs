@@ -113,7 +113,7 @@ fn locked_memory(guest: &Guest) {
 
     // The packaged unit's ProtectProc=invisible mounts /proc like this.
     let hidden = format!(
-        "unshare --mount sh -ec 'mount -t proc -o hidepid=invisible proc /proc; {AS_NOBODY} {CHECK}'"
+        "unshare --mount sh -ec 'mount -t proc -o hidepid=invisible proc /proc; setpriv --reuid 999 --regid 999 --clear-groups {CHECK}'"
     );
     assert_skipped(&report(guest, User::Root, &hidden), MEMLOCK, "processes.conf");
 
