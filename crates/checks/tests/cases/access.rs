@@ -10,13 +10,6 @@ const PKEY: &str = "pkey_missing";
 const FUNCTION: &str = "virtual_function_down";
 const DEVICE: &str = "mlx5_0";
 
-#[track_caller]
-fn assert_unmentioned(bench: &mut Bench, check: &str) {
-    let report = bench.quiet().report();
-    assert!(report.findings.iter().all(|finding| finding.check != check), "{:#?}", report.findings);
-    assert!(report.skipped.iter().all(|skipped| skipped.check != check), "{:#?}", report.skipped);
-}
-
 #[test]
 fn each_missing_part_of_verbs_is_named_and_pages_once() {
     for (part, says, advice) in [
@@ -75,7 +68,7 @@ fn our_own_container_and_an_old_capture_say_nothing_about_the_host() {
     bench.host.programs.in_container = true;
     bench.once().quiet().skips(VERBS, "--path.rootfs");
     let mut bench = Bench::new(infiniband(1));
-    assert_unmentioned(bench.remove("sees-host-files").remove("infiniband_verbs").once(), VERBS);
+    bench.remove("sees-host-files").remove("infiniband_verbs").once().quiet().does_not_mention(VERBS);
 }
 
 fn running(name: &str, memory: Memory) -> Bench {
@@ -126,7 +119,7 @@ fn a_launcher_is_judged_by_what_its_jobs_inherit() {
 fn a_process_that_cannot_be_read_is_not_called_healthy() {
     let mut bench = running("python3", NEARLY_FULL);
     bench.put("4000/limits", file("Max locked memory many")).once().is(MEMLOCK, "RDMA programs", Unknown);
-    assert_unmentioned(bench.mend().remove("/proc/4000").once(), MEMLOCK);
+    bench.mend().remove("/proc/4000").once().quiet().does_not_mention(MEMLOCK);
     bench.host.file("/fabricwatch/replies/processes-hidden", "true");
     bench.once().skips(MEMLOCK, "processes.conf");
 }
@@ -181,7 +174,7 @@ fn only_a_virtual_function_in_use_under_an_active_port_is_reported() {
     let mut bench = Bench::new(infiniband(1));
     bench.host.adapters[0].virtual_functions = 3;
     bench.host.adapters[0].function_states = vec![(State::Down, None); 3];
-    assert_unmentioned(bench.once(), FUNCTION);
+    bench.once().quiet().does_not_mention(FUNCTION);
 
     bench.host.adapters[0].function_states[0].1 = Some([10, 1, 0, 7].into());
     bench.host.file("/etc/sysconfig/network-scripts/ifcfg-ib2", "DEVICE=ib2\nONBOOT=yes\nIPADDR=10.1.0.8\n");

@@ -90,17 +90,17 @@ fn the_daemon_warns_and_ends_the_warning_once_the_settings_are_applied() {
 
 #[test]
 fn separate_subnets_vrfs_partitions_and_a_dead_link_raise_nothing() {
-    judged(Host::new([Adapter::roce(0), Adapter::roce(1)])).skips(CHECK, "no two RDMA interfaces").quiet();
-    judged(Host::new([Adapter::bond(0)])).skips(CHECK, "no two RDMA interfaces").quiet();
+    judged(Host::new([Adapter::roce(0), Adapter::roce(1)])).does_not_mention(CHECK).quiet();
+    judged(Host::new([Adapter::bond(0)])).does_not_mention(CHECK).quiet();
 
     let mut host = two_in_one_subnet();
     let folder = host.tree().resolve(&format!("/sys/class/net/{SECOND}")).unwrap();
     host.file(&format!("{folder}/master/ifindex"), "40\n");
-    judged(host).skips(CHECK, "no two RDMA interfaces").quiet();
+    judged(host).does_not_mention(CHECK).quiet();
 
     let mut host = two_in_one_subnet();
     host.port(1).state = State::Down;
-    judged(host).skips(CHECK, "no two RDMA interfaces");
+    judged(host).does_not_mention(CHECK);
 
     let mut host = infiniband(2);
     host.interface(0).ip = Some([10, 0, 0, 7].into());

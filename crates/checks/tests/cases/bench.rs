@@ -370,6 +370,15 @@ impl Bench {
         self
     }
 
+    /// The check has no finding, and is not listed as skipped either.
+    #[track_caller]
+    pub fn does_not_mention(&mut self, check: &str) -> &mut Self {
+        let report = self.report();
+        assert!(report.findings.iter().all(|finding| finding.check != check), "{:#?}", report.findings);
+        assert!(report.skipped.iter().all(|skipped| skipped.check != check), "{:#?}", report.skipped);
+        self
+    }
+
     #[track_caller]
     pub fn skips(&mut self, check: &str, reason: &str) -> &mut Self {
         self.assert_sources_named(check);

@@ -43,7 +43,7 @@ fn a_deleted_controller_is_remembered_over_a_reboot_until_it_is_accepted() {
         .from("memory")
         .advises(&format!("nvme connect --transport=rdma --nqn={NQN} --traddr=10.0.0.1 --trsvcid=4420"))
         .advises(&format!("fabricwatch accept {NQN}"));
-    bench.accept(Some(NQN)).quiet().stop().settle().skips(FALLBACK, "no NVMe");
+    bench.accept(Some(NQN)).quiet().stop().settle().does_not_mention(FALLBACK);
 }
 
 #[test]
@@ -64,7 +64,7 @@ fn discovery_tcp_by_request_and_a_first_attempt_that_fails_are_quiet() {
     let named = Path { kind: Some("discovery"), ..Path::rdma("nqn.2024-01.org.example:finder") };
     let mut bench = connected([Path::tcp(NQN), well_known, named]);
     bench.edit(|host| host.nvme.iter_mut().for_each(|path| path.state = "connecting"));
-    bench.settle().quiet().skips(FALLBACK, "no NVMe");
+    bench.settle().quiet().does_not_mention(FALLBACK);
     bench.edit(|host| host.nvme = vec![reconnecting(Path::rdma(NQN))]).after_details();
     bench.edit(|host| host.nvme.clear()).settle().quiet();
 }

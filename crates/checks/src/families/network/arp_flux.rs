@@ -35,7 +35,7 @@ pub const CHECK: Check = Check {
             `ip route add SUBNET dev INTERFACE table N` and `ip rule add from ADDRESS table N`. That also makes TCP leave by the \
             right adapter. A separate subnet for each adapter needs none of this.",
     },
-    skip_reason: "no two RDMA interfaces share a subnet",
+    skip_reason: NOTHING_TO_SAY,
     observe: None,
     judge,
 };

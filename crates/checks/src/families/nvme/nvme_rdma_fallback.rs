@@ -51,7 +51,7 @@ pub const CHECK: Check = Check {
             subject = \"nqn.*:pvc-*\"\n\
             ```",
     },
-    skip_reason: "no NVMe storage is used over RDMA",
+    skip_reason: NOTHING_TO_SAY,
     observe: None,
     judge,
 };
