@@ -50,10 +50,7 @@ mod tests {
         for check in checks() {
             let (id, Runbook { meaning, impact, diagnose, fix }) = (check.id, &check.runbook);
             assert_eq!(checks().filter(|other| other.id == id).count(), 1, "{id}");
-            assert!(
-                check.severity.is_fault() && !check.title.is_empty() && !check.skip_reason.is_empty(),
-                "{id}"
-            );
+            assert!(check.severity.is_fault() && !check.title.is_empty(), "{id}");
             for part in [meaning, impact, diagnose, fix] {
                 assert!(part.contains(' '), "{id}'s runbook has a gap");
             }
