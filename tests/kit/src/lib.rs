@@ -13,6 +13,7 @@ pub use process::{Daemon, Process};
 /// Long enough for a loaded machine. A passing test never waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// The checkout in which the tests were built.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the kit is two levels down")
 }
