@@ -10,6 +10,7 @@ pub mod fleet;
 mod history;
 pub mod maintenance;
 pub mod policy;
+mod port_key;
 mod prelude;
 mod recent_errors;
 mod subject;
@@ -21,7 +22,7 @@ pub use baseline::Baseline;
 pub use baseline::Baseline as Memory;
 pub use check::{About, Check, Runbook, Setting, Value};
 pub use engine::{Amendment, Engine, Mode, Outcome, Refusal, SavedHistory, Timeline, may_be_booting};
-pub use families::{FAMILIES, config, roce, sources, subnet, switches};
+pub use families::{FAMILIES, config, sources, subnet, switches};
 pub use family::Family;
 pub use policy::Policy;
 
@@ -31,6 +32,14 @@ pub mod memory {
     pub use crate::baseline::{
         AdapterBaseline as AdapterMemory, Baseline as Memory, PortBaseline as PortMemory,
     };
+}
+
+/// What the configuration can expect of a RoCE port.
+pub mod roce {
+    /// Its name in release 0.1.0.
+    #[doc(hidden)]
+    pub use crate::baseline::CephBaseline as Memory;
+    pub use crate::families::roce::*;
 }
 
 pub fn checks() -> impl Iterator<Item = &'static Check> {
@@ -82,6 +91,37 @@ mod tests {
             let named: Vec<_> = banned.iter().filter(|name| text.contains(*name)).collect();
             assert!(named.is_empty(), "{} names {named:?}", file.display());
         }
+    }
+
+    #[test]
+    fn imports_between_families_form_no_circle() {
+        let root = format!("{}/src/families", env!("CARGO_MANIFEST_DIR"));
+        let files = |pattern: &str| glob::glob(&format!("{root}/{pattern}")).unwrap().map(Result::unwrap);
+        let names =
+            Vec::from_iter(files("*").map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned()));
+        let mut imports = std::collections::BTreeSet::new();
+        for file in files("**/*.rs").filter(|file| !file.ends_with("families/mod.rs")) {
+            let module = file.strip_prefix(&root).unwrap().with_extension("");
+            let module = Vec::from_iter(module.iter().filter(|part| *part != "mod"));
+            let family = names.iter().find(|name| module[0] == name.as_str()).unwrap();
+            // Enough `super::` to leave the family is another way to write `families::`.
+            let text = std::fs::read_to_string(&file)
+                .unwrap()
+                .replace(&"super::".repeat(module.len()), "families::");
+            assert!(!text.contains("families::{"), "{}: import each family by its own path", file.display());
+            for path in text.split("families::").skip(1) {
+                let first = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+                imports.extend(
+                    names.iter().find(|name| *name == first && *name != family).map(|to| (family, to)),
+                );
+            }
+        }
+        assert!(imports.iter().any(|(from, to)| *from == "switches" && *to == "subnet"), "{imports:?}");
+        // An import of a family that itself imports nothing is part of no circle.
+        while let Some(&import) = imports.iter().find(|(_, to)| !imports.iter().any(|(from, _)| from == to)) {
+            imports.remove(&import);
+        }
+        assert!(imports.is_empty(), "these imports form a circle, or lead into one: {imports:?}");
     }
 
     /// Two faults that explained each other would page nobody.

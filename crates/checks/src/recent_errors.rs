@@ -8,8 +8,8 @@ use std::time::Duration;
 use fabricwatch_model::Snapshot;
 use fabricwatch_model::error_counters::ErrorRise;
 
-use crate::families::links::{generation, history_key};
 use crate::history::History;
+use crate::port_key::{generation, history_key};
 
 /// The name of these windows in the state file, beside those of the checks.
 pub const NAME: &str = "recent_errors";

@@ -10,6 +10,7 @@ mod interfaces;
 mod loss;
 mod lowering;
 mod scope;
+pub(crate) mod switches;
 mod work;
 
 use std::collections::BTreeMap;

@@ -6,8 +6,7 @@ use fabricwatch_model::view::PortView;
 use fabricwatch_model::{Finding, Report, Snapshot};
 
 use super::{AdapterBaseline, Baseline, InterfaceBaseline};
-use crate::families::links::history_key;
-use crate::families::nfs::serves_rdma;
+use crate::port_key::history_key;
 
 impl Baseline {
     /// Takes from `old` all that `snapshot` says nothing about. Returns names for the parts of that which `subject` covers.
@@ -39,7 +38,7 @@ impl Baseline {
                 old.rdma_mounts.keys().any(|mountpoint| subject.is_none_or(|name| name == mountpoint));
             kept.extend(is_meant.then(|| "the NFS mounts".into()));
         }
-        if serves_rdma(snapshot).is_failed() && restore(&mut self.nfsd_rdma, &old.nfsd_rdma) {
+        if snapshot.nfsd_serves_rdma().is_failed() && restore(&mut self.nfsd_rdma, &old.nfsd_rdma) {
             kept.push("nfsd".into());
         }
         self.ceph.keep_unseen(&old.ceph, snapshot);

@@ -1,14 +1,18 @@
-//! The checks, a file for each, in groups by what they look at.
+//! The checks. Each has a file, and each folder is a family of checks that look at the same thing.
+//!
+//! A family may import from another, but never in a circle. What two families need from each other goes into a file
+//! beside this one, or into `baseline`.
 
 mod access;
 pub mod ceph;
+mod ceph_settings;
 pub mod config;
 mod files;
 mod gpu;
 mod ipoib;
-pub(crate) mod links;
+mod links;
 mod network;
-pub(crate) mod nfs;
+mod nfs;
 pub(crate) mod nvme;
 mod pcie;
 pub(crate) mod probes;

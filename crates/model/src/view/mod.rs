@@ -208,6 +208,19 @@ impl Snapshot {
         self.nfs.get().map_or(&[], |client| &client.mounts)
     }
 
+    /// Whether this host's NFS server has an RDMA listener on some device.
+    pub fn nfsd_serves_rdma(&self) -> Reading<bool> {
+        self.nfsd.read().and_then(|server| match (server.rdma_port(), self.nfsd_listens()) {
+            _ if !server.listeners_known => Reading::absent("no /proc/fs/nfsd/portlist"),
+            (None, _) => Reading::Present(false),
+            // An excluded device may have it.
+            _ if !self.excluded.is_empty() => Reading::Present(true),
+            // Without netlink, `portlist` is believed.
+            (_, Reading::Absent(_)) => Reading::Present(true),
+            (_, proven) => proven,
+        })
+    }
+
     /// Whether nfsd really listens on some RDMA device. `portlist` can name RDMA when it does not.
     pub fn nfsd_listens(&self) -> Reading<bool> {
         if self.devices.is_empty() && self.excluded.is_empty() {

@@ -7,7 +7,7 @@ use fabricwatch_model::report::UnavailableSource;
 use fabricwatch_model::view::IpoibView;
 
 use crate::families::files;
-use crate::families::links::history_key;
+use crate::port_key::history_key;
 use crate::prelude::*;
 
 pub struct IpoibHooks;

@@ -1,6 +1,7 @@
 use fabricwatch_model::view::IpoibView;
 
-use crate::families::links::{accept, history_key, majority_above, model};
+use crate::families::links::{accept, majority_above, model};
+use crate::port_key::history_key;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

@@ -52,7 +52,7 @@ impl Losses {
         let mut known = std::mem::take(&mut self.ports);
         for view in snapshot.ports().filter(PortView::is_physical) {
             let subject = view.subject();
-            let generation = crate::families::links::generation(view);
+            let generation = crate::port_key::generation(view);
             let mut tally =
                 known.remove(&subject).filter(|tally| tally.generation == generation).unwrap_or_default();
             tally.generation = generation;

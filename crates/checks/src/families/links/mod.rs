@@ -31,6 +31,7 @@ pub(super) use self::transceiver_out_of_range::excesses;
 use crate::Family;
 use crate::context::Context;
 use crate::history::{History, LinkState, Recorder, Rise};
+use crate::port_key::{generation, history_key};
 use crate::verdicts::{NEEDS_HISTORY, Verdicts};
 
 pub const FAMILY: Family = Family {
@@ -59,21 +60,6 @@ pub const FAMILY: Family = Family {
 pub const DEAD_PORT: &[&str] = &["device_missing", "device_fault", "port_down", "port_no_subnet_manager"];
 pub const PORT_DOWN: &str = "the port is down";
 const NO_PORT: &str = "no RDMA port";
-
-/// Changes when a port's counters start afresh, or its name passes to another card.
-pub fn generation(view: PortView<'_>) -> u64 {
-    view.device.location.generation ^ view.adapter.identity.guid.map_or(0, |guid| guid.0)
-}
-
-/// Names a port in the history, so that its errors stay with its card through a rename.
-pub fn history_key(view: PortView<'_>) -> String {
-    let location = &view.device.location;
-    let pci = location.pci.as_ref().filter(|_| location.kind != FunctionKind::Software);
-    match pci.zip(view.adapter.identity.guid) {
-        Some((pci, guid)) => format!("{pci} {} {}", guid.with_colons(), view.port.number),
-        None => view.subject(),
-    }
-}
 
 fn link_state(view: PortView<'_>) -> LinkState {
     let by_adapter = counters(view, Role::LinkLosses).map(|(_, value)| value).next();

@@ -8,7 +8,6 @@ use fabricwatch_model::report::UnavailableSource;
 
 use super::SERVER;
 use super::nfs_rdma_fallback::files_allow_tcp;
-use super::nfsd_rdma_listener_missing::serves_rdma;
 use crate::families::files;
 use crate::prelude::*;
 use crate::subject::{Meaning, is_server};
@@ -23,7 +22,7 @@ impl Hooks for NfsHooks {
         if seen.snapshot.nfs.get().is_some() {
             remember_mounts(baseline, seen.snapshot);
         }
-        baseline.nfsd_rdma |= serves_rdma(seen.snapshot).ok() == Some(true);
+        baseline.nfsd_rdma |= seen.snapshot.nfsd_serves_rdma().ok() == Some(true);
     }
 
     /// What is not mounted or not running shows no transport to accept, and keeps its past.

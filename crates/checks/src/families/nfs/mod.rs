@@ -18,7 +18,6 @@ use fabricwatch_model::declared::Transport;
 use fabricwatch_model::nfs::{Connection, Mount, NfsClient};
 
 pub(super) use self::nfsd_rdma_listener_missing::is_stopped as is_server_stopped;
-pub(crate) use self::nfsd_rdma_listener_missing::serves_rdma;
 use crate::prelude::*;
 
 pub const FAMILY: Family = Family {

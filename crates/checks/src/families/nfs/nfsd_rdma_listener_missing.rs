@@ -37,19 +37,6 @@ pub const CHECK: Check = Check {
     judge,
 };
 
-/// Whether the server has an RDMA listener on some device.
-pub fn serves_rdma(snapshot: &Snapshot) -> Reading<bool> {
-    snapshot.nfsd.read().and_then(|server| match (server.rdma_port(), snapshot.nfsd_listens()) {
-        _ if !server.listeners_known => Reading::absent("no /proc/fs/nfsd/portlist"),
-        (None, _) => Reading::Present(false),
-        // An excluded device may have it.
-        _ if !snapshot.excluded.is_empty() => Reading::Present(true),
-        // Without netlink, `portlist` is believed.
-        (_, Reading::Absent(_)) => Reading::Present(true),
-        (_, proven) => proven,
-    })
-}
-
 /// What says that the server should listen for RDMA.
 pub fn server_wants_rdma(cx: &Context) -> Option<Source> {
     let files = cx.snapshot.declared_nfs.get();
@@ -116,7 +103,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     if is_stopped(cx.snapshot) {
         return out.skip(service(SERVER), "the NFS server is stopped");
     }
-    let Some(listens) = out.need(service(SERVER), serves_rdma(cx.snapshot)) else { return };
+    let Some(listens) = out.need(service(SERVER), cx.snapshot.nfsd_serves_rdma()) else { return };
     if listens {
         out.ok(
             service(SERVER),

@@ -7,7 +7,6 @@ mod roce_gid_mismatch;
 mod roce_mtu_low;
 mod roce_pause_storm;
 
-pub use super::ceph::CephBaseline as Memory;
 pub use expect::Expect;
 #[doc(hidden)]
 pub use roce_mtu_low::rdma_mtu;

@@ -2,8 +2,8 @@ use fabricwatch_model::counters::{PMA_TRAFFIC, Traffic, saturated};
 use fabricwatch_model::rate::Mbps;
 
 use super::expect::expected;
-use crate::families::ceph;
-use crate::families::links::generation;
+use crate::families::ceph_settings;
+use crate::port_key::generation;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {
@@ -57,9 +57,9 @@ fn intent(cx: &Context, view: PortView<'_>) -> Option<(Source, f64)> {
         return wanted.then_some((Source::Config, 1.0));
     }
     let uses = |other: PortView<'_>| std::ptr::eq(other.port, view.port);
-    let mut here = ceph::settings(cx.snapshot)
+    let mut here = ceph_settings::settings(cx.snapshot)
         .iter()
-        .filter(|s| s.confirmed && ceph::port(cx.snapshot, s).is_some_and(uses));
+        .filter(|s| s.confirmed && ceph_settings::port(cx.snapshot, s).is_some_and(uses));
     // With RDMA only between OSDs, a host that serves reads over TCP has no more than heartbeats on it.
     here.find_map(|settings| {
         settings.public.clone().zip(Some(1.0)).or(settings.cluster.clone().zip(Some(0.001)))

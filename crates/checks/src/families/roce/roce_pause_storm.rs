@@ -1,7 +1,7 @@
 use fabricwatch_model::ethernet::{Direction, Stat, Statistics};
 
 use super::expect::expected;
-use crate::families::links::generation;
+use crate::port_key::generation;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

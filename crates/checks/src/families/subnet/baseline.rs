@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::moves::Cabling;
 use super::{Ends, has_master};
 use crate::baseline::Departures;
-use crate::families::switches::SwitchBaseline;
+use crate::baseline::switches::SwitchBaseline;
 use crate::maintenance::Cover;
 
 /// More than a subnet can address.

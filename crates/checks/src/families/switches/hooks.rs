@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use fabricwatch_model::subnet::switch::{SurveyedSwitch, SwitchPort};
 use fabricwatch_model::subnet::{End, Guid};
 
-use super::baseline::BOOT_SLACK;
 use super::cables::{self, Port};
 use super::{round, subnet_link_signal};
+use crate::baseline::switches::BOOT_SLACK;
 use crate::prelude::*;
 
 /// The checks of the sweep whose faults a cable can cause.
@@ -65,7 +65,7 @@ impl Hooks for SwitchHooks {
 
                 let counts = health.ports.iter().filter(|_| seen.is_single).filter_map(|said| {
                     let port = Port { subnet, end: End { guid: *guid, port: said.number }, said };
-                    Some((said.number, subnet_link_signal::Count::of(port, time)?))
+                    Some((said.number, subnet_link_signal::totals(port, time)?))
                 });
                 known.earlier_counts = std::mem::replace(&mut known.counts, counts.collect());
             }

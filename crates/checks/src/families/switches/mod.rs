@@ -3,7 +3,6 @@
 //! As in the subnet family, each check has one finding for the subnet, and one for each switch or link at fault.
 //! A switch that cannot be judged is skipped by name, which keeps its fault standing and raises no alert.
 
-mod baseline;
 mod cables;
 mod expect;
 mod hooks;
@@ -16,7 +15,6 @@ mod switch_power;
 mod switch_rebooted;
 mod switch_temperature;
 
-pub(crate) use self::baseline::SwitchBaseline;
 pub use self::expect::Expect;
 use crate::prelude::*;
 

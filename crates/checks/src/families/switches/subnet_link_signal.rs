@@ -1,10 +1,10 @@
 use fabricwatch_model::subnet::switch::Signal;
 use fabricwatch_model::subnet::{Counter, End, Speed};
 use fabricwatch_model::{Reason, ReasonKind};
-use serde::{Deserialize, Serialize};
 
 use super::cables::{self, Complaint, Port};
 use super::{hooks, round};
+use crate::baseline::switches::Count;
 use crate::families::links::clear;
 use crate::history::LinkState;
 use crate::prelude::*;
@@ -79,19 +79,9 @@ impl Felt {
     }
 }
 
-/// What a single sweep leaves for the next.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Count {
-    /// Seconds since the Unix epoch.
-    time: u64,
-    errors: u64,
-    losses: Option<u64>,
-}
-
-impl Count {
-    pub fn of(port: Port, time: u64) -> Option<Self> {
-        Some(Self { time, errors: Felt::of(port, port.said.signal.get()?)?.total, losses: losses(port) })
-    }
+/// The port's totals now, for the next `sweep` command to compare with.
+pub fn totals(port: Port, time: u64) -> Option<Count> {
+    Some(Count { time, errors: Felt::of(port, port.said.signal.get()?)?.total, losses: losses(port) })
 }
 
 fn losses(port: Port) -> Option<u64> {

@@ -1,6 +1,7 @@
 use fabricwatch_model::subnet::switch::Supply;
 
 use super::round::{self, Switch};
+use crate::baseline::switches::dead_supplies;
 use crate::families::links::accept;
 use crate::prelude::*;
 
@@ -28,12 +29,6 @@ pub const CHECK: Check = Check {
     judge: |cx, out| round::each_switch(cx, out, "no power supply has failed", judge),
 };
 
-/// The supplies without power beside one that has it.
-pub fn dead(supplies: &[Supply]) -> impl Iterator<Item = &Supply> {
-    let is_credible = supplies.iter().any(|supply| supply.delivers);
-    supplies.iter().filter(move |supply| is_credible && !supply.delivers)
-}
-
 fn judge(cx: &Context, out: &mut Verdicts, switch: Switch) -> Reading<()> {
     switch.health.supplies.as_ref().and_then(|supplies| {
         if !supplies.iter().any(|supply| supply.delivers) {
@@ -41,7 +36,7 @@ fn judge(cx: &Context, out: &mut Verdicts, switch: Switch) -> Reading<()> {
         }
         let known = cx.baseline.subnet.switches.get(switch.guid);
         let is_accepted = |supply: &Supply| known.is_some_and(|known| known.accepted_supplies.contains(&supply.number));
-        let dead = Vec::from_iter(dead(supplies).filter(|supply| !is_accepted(supply)));
+        let dead = Vec::from_iter(dead_supplies(supplies).filter(|supply| !is_accepted(supply)));
         if let Some(first) = dead.first() {
             let names = Vec::from_iter(dead.iter().copied().map(name)).join(" and ");
             switch

@@ -9,8 +9,8 @@ use fabricwatch_model::counters::is_gauge;
 use fabricwatch_model::report::{Event, EventKind};
 use fabricwatch_model::view::PortView;
 
-use crate::families::links::history_key;
 use crate::history::Odometer;
+use crate::port_key::history_key;
 
 /// Counters are read at different periods, so one reset shows in some of them up to this much later.
 const SAME_RESET: Duration = Duration::from_secs(60);

@@ -6,7 +6,8 @@ use fabricwatch_model::Snapshot;
 use fabricwatch_model::view::PortView;
 use serde::{Deserialize, Serialize};
 
-use crate::families::links::{generation, losses};
+use crate::families::links::losses;
+use crate::port_key::generation;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

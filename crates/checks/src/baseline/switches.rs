@@ -3,24 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_model::subnet::Guid;
-use fabricwatch_model::subnet::switch::SwitchHealth;
+use fabricwatch_model::subnet::switch::{Supply, SwitchHealth};
 use serde::{Deserialize, Serialize};
 
-use super::subnet_link_signal::Count;
-use crate::baseline::Facts;
+use super::Facts;
 use crate::policy::version_numbers;
 
 /// In seconds. A switch is asked some time after the round begins, so its boot time is known only this well.
-pub(super) const BOOT_SLACK: u64 = 120;
+pub(crate) const BOOT_SLACK: u64 = 120;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct SwitchBaseline(pub(super) BTreeMap<Guid, Known>);
+pub(crate) struct SwitchBaseline(pub(crate) BTreeMap<Guid, Known>);
 
 /// Times are in seconds since the Unix epoch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Known {
+pub(crate) struct Known {
     pub subnet: String,
     pub psid: String,
     pub firmware: String,
@@ -44,9 +43,18 @@ pub(super) struct Known {
     pub earlier_counts: BTreeMap<u8, Count>,
 }
 
+/// A port's totals at one run of the `sweep` command, which the next run compares with.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Count {
+    /// Seconds since the Unix epoch.
+    pub time: u64,
+    pub errors: u64,
+    pub losses: Option<u64>,
+}
+
 /// The firmware that most switches of one subnet and PSID have, and of equally common ones the newest.
 #[derive(Clone, Copy)]
-pub(super) struct Usual<'a> {
+pub(crate) struct Usual<'a> {
     pub firmware: &'a str,
     pub switches: usize,
     pub of: usize,
@@ -59,7 +67,7 @@ impl Known {
         self.firmware.clone_from(&health.firmware);
         self.accepted_firmware.take_if(|accepted| *accepted != health.firmware);
         if let Some(supplies) = health.supplies.get() {
-            self.dead_supplies = super::switch_power::dead(supplies).map(|supply| supply.number).collect();
+            self.dead_supplies = dead_supplies(supplies).map(|supply| supply.number).collect();
             self.accepted_supplies.retain(|number| self.dead_supplies.contains(number));
         }
     }
@@ -86,12 +94,12 @@ impl SwitchBaseline {
         self.0.is_empty()
     }
 
-    pub(super) fn get(&self, guid: Guid) -> Option<&Known> {
+    pub(crate) fn get(&self, guid: Guid) -> Option<&Known> {
         self.0.get(&guid)
     }
 
     /// By subnet and PSID. A switch that is silent keeps its vote, so that its silence cannot turn the majority.
-    pub(super) fn usual_firmware(&self) -> BTreeMap<(&str, &str), Usual<'_>> {
+    pub(crate) fn usual_firmware(&self) -> BTreeMap<(&str, &str), Usual<'_>> {
         let mut votes = BTreeMap::<_, BTreeMap<&str, usize>>::new();
         for known in self.0.values().filter(|known| !known.psid.is_empty() && is_version(&known.firmware)) {
             *votes.entry((&*known.subnet, &*known.psid)).or_default().entry(&known.firmware).or_default() +=
@@ -107,7 +115,7 @@ impl SwitchBaseline {
 
     /// Accepts the odd firmware, the dead supplies and the reboot of one switch, or of all. Returns the switches
     /// that had any.
-    pub(super) fn accept(&mut self, subject: Option<&str>) -> Vec<String> {
+    pub(crate) fn accept(&mut self, subject: Option<&str>) -> Vec<String> {
         let usual = self.usual_firmware();
         let is_odd = |known: &Known| {
             usual.get(&(&*known.subnet, &*known.psid)).is_some_and(|usual| usual.firmware != known.firmware)
@@ -150,6 +158,12 @@ impl SwitchBaseline {
 }
 
 /// Firmware that fills in no version gives zeros.
-pub(super) fn is_version(firmware: &str) -> bool {
+pub(crate) fn is_version(firmware: &str) -> bool {
     version_numbers(firmware).iter().any(|number| *number > 0)
+}
+
+/// The supplies without power beside one that has it.
+pub(crate) fn dead_supplies(supplies: &[Supply]) -> impl Iterator<Item = &Supply> {
+    let is_credible = supplies.iter().any(|supply| supply.delivers);
+    supplies.iter().filter(move |supply| is_credible && !supply.delivers)
 }
