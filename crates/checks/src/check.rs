@@ -20,7 +20,7 @@ pub struct Check {
     pub about: About,
     /// The source that shows its faults.
     pub main_source: SourceId,
-    /// All else that it reads, in groups. It runs when any of its sources has news.
+    /// The other sources that it reads, in groups. It runs when any of its sources has a new sample.
     pub other_sources: &'static [&'static [SourceId]],
     /// How long a fault must last before the daemon reports it. Unless this is zero, a second sample of the main
     /// source must show it too.

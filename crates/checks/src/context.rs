@@ -30,7 +30,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// The same, with the thresholds of one subject.
+    /// A copy of this context that gives the thresholds of one subject.
     pub fn about(&self, subject: impl Into<Subject>) -> Self {
         Self { subject: Some(subject.into()), ..*self }
     }
@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
         self.policy.checks.severity(self.check.id, subject).unwrap_or(status)
     }
 
-    /// The fault that this check last reported on a subject.
+    /// The subject's active fault: the one that this check last reported.
     pub fn standing(&self, subject: &str) -> Option<&'a Verdict> {
         self.debouncer.standing(self.check.id, subject)
     }
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Files that only root may read are the usual state, and do not count.
+/// Why some files could not be read. Files that only root may read are normal, and do not count.
 fn unread(files: Reading<&[Unreadable]>) -> Option<String> {
     let Reading::Present(files) = files else { return files.reason().map(str::to_owned) };
     files.iter().find(|file| !file.denied).map(|file| format!("{}: {}", file.path, file.reason))

@@ -1,4 +1,4 @@
-//! A group of checks, with all that the engine does on its behalf.
+//! A group of checks, and the hooks that the engine calls for it.
 
 use fabricwatch_model::Snapshot;
 use fabricwatch_model::report::{Event, UnavailableSource};
@@ -23,15 +23,15 @@ pub(crate) struct Observation<'a> {
     pub snapshot: &'a Snapshot,
     pub policy: &'a Policy,
     pub debouncer: &'a Debouncer,
-    /// What is being worked on, of which nothing is to be learnt.
+    /// What is under maintenance. The baseline must not learn from it.
     pub work: &'a Cover,
-    /// It is a single verdict, after which only the baseline is kept.
+    /// True for a one-off command such as `check`, which keeps only the baseline afterwards and no history.
     pub is_single: bool,
 }
 
 /// Each engine has its own hooks, so they may keep state from poll to poll. They run in the order of the families.
 pub(crate) trait Hooks: Send + Sync {
-    /// Raises the family's part of the baseline. It runs when a source of one of its checks has news.
+    /// Updates the family's part of the baseline. It runs when a source of one of its checks has a new sample.
     fn learn(&mut self, _baseline: &mut Baseline, _seen: &Observation) {}
 
     /// Forgets the family's part of the baseline for one subject, or for all. Returns the subjects that matched.
@@ -58,7 +58,8 @@ pub(crate) trait Hooks: Send + Sync {
     /// Adds what the family knows to a fault of any check.
     fn annotate(&self, _check: &Check, _fault: &mut Verdict, _snapshot: &Snapshot, _baseline: &Baseline) {}
 
-    /// Why a standing fault of any check, whose subject is no longer mentioned, may still be there.
+    /// Called for an active fault, of any check, whose subject got no verdict. Returning a reason keeps the fault
+    /// active.
     fn out_of_sight(
         &self,
         _check: &Check,
@@ -74,12 +75,13 @@ pub(crate) trait Hooks: Send + Sync {
         Vec::new()
     }
 
-    /// Whether the host has or had something of RDMA that the family knows. With none, health means nothing.
+    /// Whether the host has, or had, any RDMA that this family knows of. If no family says so, the host is not called
+    /// healthy.
     fn sees_rdma(&self, _snapshot: &Snapshot, _baseline: &Baseline) -> bool {
         false
     }
 
-    /// What has happened since the last call that is no change of a finding. It runs on each poll, after `learn`.
+    /// Events since the last call, other than changes of findings. It runs on each poll, after `learn`.
     fn events(&mut self, _snapshot: &Snapshot) -> Vec<Event> {
         Vec::new()
     }
@@ -91,7 +93,7 @@ pub(crate) trait Hooks: Send + Sync {
 
     fn restore_notes(&mut self, _notes: &serde_json::Value) {}
 
-    /// A word on the host as a whole.
+    /// A message about the host as a whole, for the top of the report.
     fn message(&self, _snapshot: &Snapshot, _baseline: &Baseline) -> Option<String> {
         None
     }

@@ -37,7 +37,7 @@ pub struct Subject {
     pub device: Option<String>,
     /// The port that it uses, unless it is one.
     pub port: Option<String>,
-    /// The switch at fault, or the one that it hangs on: by a name that no other switch has, else by its GUID.
+    /// The switch at fault, or the one that it is connected to: by a name that no other switch has, else by its GUID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub switch: Option<String>,
     /// The server of a mount, as the mount names it.
@@ -97,7 +97,7 @@ pub enum Dependency {
     AnyPort,
 }
 
-/// Where a fault has to be mended.
+/// Where a fault has to be fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Location {
@@ -172,7 +172,8 @@ impl Subject {
         Dependency::Subject(self.kind, self.name.clone())
     }
 
-    /// What it needs by its nature, surest first. Another check's fault on the subject itself comes first.
+    /// What a subject of this kind depends on, the most likely cause first. That is another check's fault on the
+    /// subject itself.
     pub fn needs(&self) -> Vec<Dependency> {
         let mut needs = vec![self.itself()];
         if let Some(port) = &self.port {

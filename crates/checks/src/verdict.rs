@@ -12,7 +12,7 @@ use crate::subject::{Dependency, Location, Subject};
 /// The condition of [`Verdict::hold_back`] while the host boots.
 pub(crate) const OUTLASTS_BOOT: &str = "it outlasts the boot";
 
-/// Standing faults are stored in this form, so a new field needs a default.
+/// Active faults are saved to the state file in this form, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     pub subject: Subject,
@@ -25,7 +25,8 @@ pub struct Verdict {
     evidence: BTreeMap<String, Value>,
     /// Where the expectation that is not met comes from.
     pub basis: Option<Source>,
-    /// Faults of one check and status that agree in this are one fault, such as the mounts of a connection.
+    /// Faults with the same check, status and value here count as one fault, such as those of all mounts on one
+    /// connection.
     pub shared: Option<String>,
     /// The counters that showed the fault.
     pub counters: Option<Vec<String>>,
@@ -37,7 +38,7 @@ pub struct Verdict {
     /// The fault has not yet outlasted its hold.
     #[serde(skip)]
     pub pending: bool,
-    /// Why a standing fault cannot be judged at present.
+    /// Why an active fault cannot be checked at present.
     pub unconfirmed: Option<String>,
 }
 
@@ -92,7 +93,7 @@ impl Verdict {
         self
     }
 
-    /// Names all that the same fault hits, so that it pages once.
+    /// Names everything that the same fault affects, so that it pages only once.
     pub fn affects(&mut self, all: impl Into<String>) -> &mut Self {
         self.shared = Some(all.into());
         self

@@ -11,8 +11,8 @@ pub const NEEDS_HISTORY: &str = "needs history";
 /// The faults that one check lists from the host's files, whose lines can be many.
 const MAX_LISTED: usize = 1000;
 
-/// A standing fault outlasts `unknown`, a skip and a blind check. It ends with an `ok`, or when its subject is
-/// no longer mentioned.
+/// An active fault stays active if its subject is `unknown` or skipped, or if the check cannot list its subjects. It
+/// ends with an `ok`, or when its subject is no longer mentioned.
 #[derive(Clone, Default)]
 pub struct Verdicts {
     pub(crate) judged: Vec<Verdict>,
@@ -22,7 +22,7 @@ pub struct Verdicts {
     pub(crate) blind: Option<Reason>,
     /// How many faults were put to `may_list`.
     offered: usize,
-    /// Where in `judged` the faults past the limit are counted.
+    /// The index in `judged` of the verdict that counts the faults beyond the limit.
     rest: Option<usize>,
 }
 
@@ -38,7 +38,8 @@ impl Verdicts {
         self.judged.last_mut().expect("just pushed")
     }
 
-    /// Whether a fault may have a verdict of its own. If not, it is counted in one for all further `subjects`.
+    /// Whether there is room to list one more fault. If not, it is counted in a single verdict for all further
+    /// `subjects`.
     pub fn may_list(&mut self, status: Status, subjects: &str) -> bool {
         self.offered += 1;
         if self.offered <= MAX_LISTED {

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fabricwatch_ui::Style;
 
-/// Files in the making. The textfile collector reads only `*.prom`.
+/// The prefix of files that are still being written. The textfile collector reads only `*.prom`.
 pub const TEMPORARY: &str = ".fabricwatch-new-";
 
 pub fn style() -> Style {
@@ -16,7 +16,7 @@ pub fn style() -> Style {
     Style { color: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never, width }
 }
 
-/// A reader that has seen enough, such as `head -1`, must not change the exit code.
+/// Ignores a closed pipe: a reader such as `head -1` must not change the exit code.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     match io::stdout().write_all(bytes.as_ref()).and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -1,4 +1,4 @@
-//! What the common flags and the configuration add up to: which host, judged how, remembered where.
+//! Combines the common flags and the configuration: which host to read, how to check it, and where the state is kept.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -30,7 +30,7 @@ pub const CAPTURED_TIME: &str = "/fabricwatch/time";
 pub struct Setup {
     pub flags: Global,
     pub host: Arc<Host>,
-    /// The same for two commands that look at the same host.
+    /// Identifies the host that is read, so that a command can tell whether a daemon watches the same one.
     pub host_id: String,
     pub config: Config,
     pub state_dir: Option<PathBuf>,
@@ -125,7 +125,7 @@ impl Setup {
         Mode::Daemon { interval: self.interval(), live: self.can_boot() }
     }
 
-    /// A folder can play a boot. A capture never changes, so nothing in it is still to start.
+    /// Whether the boot grace can apply. A folder can change as a booting host does, but a capture never changes.
     fn can_boot(&self) -> bool {
         let is_folder = self.flags.from.as_ref().is_some_and(|path| path.is_dir());
         self.host.is_kernel() || is_folder && self.file_in_tree(CAPTURED_TIME, 64).get().is_none()
@@ -159,7 +159,8 @@ impl Setup {
         let host = self.host.clone();
         let watched = move |name: &str| {
             let address = devices.has_addresses().then(|| config::pci_address(&host, name)).flatten();
-            // A list of names cannot include an adapter that has no name, and should not hide it either.
+            // An adapter without a device has no name that `include` could list, and must not be hidden because of
+            // that.
             let included = devices.includes(name, address.as_deref())
                 && include.as_ref().is_none_or(|regex| regex.is_match(name));
             (included || is_address(name))

@@ -54,7 +54,7 @@ pub enum Error {
     Unwritable(io::Error),
 }
 
-/// Leaves out a history that is too large to load, which would cost the baseline too.
+/// Leaves out a history that is too large to load, since a file that fails to load would lose the baseline too.
 pub fn encode(baseline: &Baseline, history: &SavedHistory) -> Vec<u8> {
     let bytes = encode_whole(baseline, history);
     if bytes.len() <= LIMIT && bounds::excess(&bytes).is_none() {

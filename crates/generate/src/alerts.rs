@@ -61,7 +61,7 @@ fn incident(check: &Check) -> Option<&'static str> {
 fn expression(check: &Check) -> String {
     let faults = |more: &str| format!(r#"subject:fabric_fault:alerting{{check="{}"{more}}}"#, check.id);
     let mut expression = faults("");
-    // Hosts judge their own cables, and see their switch fail. Their alert then pages, and this one does not.
+    // Each host checks its own cables, and sees its switch fail. Its alert then pages, and this one stays silent.
     if check.about == About::SubnetLink {
         expression += " unless on (job, instance, subject) subject:fabric_check_status:reported_by_host";
     }

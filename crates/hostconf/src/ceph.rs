@@ -100,7 +100,7 @@ fn enabled(host: &mut Host) -> BTreeSet<String> {
 fn allow(section: &str, key: &str, value: &str) -> Option<String> {
     let meant = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key.replace('-', "_")))?;
     Some(match meant.strip_prefix("ms_async_rdma_") {
-        // Ceph passes over `ms-type`, `MS_TYPE`, `[Global]` and `[ global ]` without a word.
+        // Ceph silently ignores `ms-type`, `MS_TYPE`, `[Global]` and `[ global ]`.
         _ if meant != key || !is_section(section) => UNKNOWN.to_owned(),
         Some("port_num" | "gid_idx" | "roce_ver") => checked(value, number),
         Some("cm") => checked(value, boolean),

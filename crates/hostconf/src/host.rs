@@ -78,7 +78,7 @@ impl<'a> Host<'a> {
         self.unreadable.entry(path.to_owned()).or_insert_with(|| reason.into());
     }
 
-    /// Outranks what was reported of a single line.
+    /// Reports a file as too large. This replaces an earlier report about one of its lines.
     pub fn report_too_large(&mut self, path: &str, reason: String) {
         self.unreadable.insert(path.to_owned(), Reason::new(ReasonKind::TooLarge, reason));
     }
@@ -94,7 +94,8 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// Reads a file through `pick`. `write` must give a file from which `pick` picks the same.
+    /// Reads a file and extracts its settings with `pick`. `write` turns them back into a file for captures, from which
+    /// `pick` must get the same settings.
     pub fn load<T>(
         &mut self,
         path: &str,
@@ -155,7 +156,7 @@ impl<'a> Host<'a> {
         names
     }
 
-    /// The paths of the files ending in `suffix`, by name. A file hides its namesakes in later folders.
+    /// The paths of the files ending in `suffix`, sorted by name. A file hides those of the same name in later folders.
     pub fn layered(&mut self, dirs: &[impl AsRef<str>], suffix: &str) -> Vec<String> {
         let mut found = BTreeMap::new();
         for dir in dirs.iter().map(AsRef::as_ref) {
@@ -219,7 +220,8 @@ fn is_local(path: &str) -> bool {
     leads_to(NULL) || LOCAL.iter().any(|dir| path.starts_with(dir) || leads_to(dir))
 }
 
-/// Why a file is not parsed, with a byte and a length that make a file which is refused alike.
+/// Why a file is refused, if it is. The byte and the length describe a stand-in file for captures, which is refused for
+/// the same reason.
 fn refusal(bytes: &[u8], max_bytes: usize) -> Option<(Reason, u8, usize)> {
     let too_large = |text: String| Reason::new(ReasonKind::TooLarge, text);
     if bytes.len() > max_bytes {

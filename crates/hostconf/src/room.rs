@@ -1,12 +1,12 @@
-//! How many settings may be kept. A setting of a few bytes takes a kilobyte once it is understood, so the size of a
-//! file is no bound on memory.
+//! Limits how many settings are kept. A setting of a few bytes takes a kilobyte once it is parsed, so a limit on a
+//! file's size is not enough.
 
 /// As many as the NFS mounts that are judged.
 pub const IN_ONE_FILE: usize = 20_000;
 pub const FOR_NFS: usize = 50_000;
 pub const FOR_INTERFACES: usize = 10_000;
 pub const FOR_CEPH: usize = 10_000;
-/// A longer word counts again for each of these.
+/// A longer word counts as one more setting for each this many bytes.
 const WORD_BYTES: usize = 128;
 
 /// What is left for the file that is being read.

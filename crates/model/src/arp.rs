@@ -7,9 +7,9 @@ use ipnet::Ipv4Net;
 /// Two or more RDMA interfaces of one VRF, with addresses in one subnet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SharedSubnet {
-    /// The widest of their subnets.
+    /// The widest of the interfaces' subnets.
     pub subnet: Ipv4Net,
-    /// Those of `net.ipv4.conf.all`.
+    /// The settings in `net.ipv4.conf.all`.
     pub host_settings: ArpSettings,
     pub interfaces: Vec<ArpInterface>,
 }
@@ -19,7 +19,7 @@ pub struct ArpInterface {
     pub name: String,
     /// The partition of an IPoIB interface. An ARP request stays within its partition, or on Ethernet.
     pub partition: Option<u16>,
-    /// Its own, without regard to `all`.
+    /// The interface's own settings, before those of `all` are applied.
     pub settings: ArpSettings,
     pub addresses: Vec<RoutedAddress>,
 }

@@ -17,11 +17,11 @@ pub struct Counters {
 
 impl Counters {
     pub fn get(&self, name: &str) -> Option<u64> {
-        // Most names differ in length, which makes this quicker than a search by order.
+        // A linear search beats a binary one here: most names differ in length, so few bytes are compared.
         self.values.iter().find(|(other, _)| **other == *name).map(|(_, value)| *value)
     }
 
-    /// The sum of all of `names`. A partial sum would look like a reset, so there is none.
+    /// The sum of all of `names`. None if one is missing, because a partial sum would look like a counter reset.
     pub fn sum(&self, names: &[&str]) -> Option<u64> {
         names.iter().try_fold(0u64, |sum, name| sum.checked_add(self.get(name)?))
     }
@@ -58,8 +58,8 @@ pub fn is_traffic(name: &str) -> bool {
         || (0..PMA_TRAFFIC.len()).flat_map(hw_traffic).any(|names| names.contains(&name))
 }
 
-/// Whether a counter tells of the link itself: its traffic, its losses, or damage on its cable. These are read with
-/// the port's state on every poll, so that errors can be told from those that a loss of the link brings with it.
+/// Whether a counter is about the link itself: traffic, link losses or cable errors. These are read on every poll,
+/// together with the port's state, so that the errors that come with losing a link can be told from other errors.
 pub fn is_link_counter(name: &str) -> bool {
     const CABLE: [&str; 6] = [
         "link_downed",
@@ -105,7 +105,7 @@ impl Traffic {
     }
 }
 
-/// The value at which a file of `counters/` sticks. They stay narrow even on 64-bit hardware.
+/// The value at which a file in `counters/` stops counting. Error counters are narrow even on 64-bit hardware.
 pub fn pma_limit(name: &str, pma: &Counters) -> Option<u64> {
     let bits = Counter::named(name)?.narrow_bits();
     let is_wide = bits == 64 || PMA_TRAFFIC.contains(&name) && has_wide_traffic(pma);
@@ -117,12 +117,12 @@ pub fn saturated(pma: &Counters) -> impl Iterator<Item = &str> {
     pma.values.iter().filter(|(name, value)| pma_limit(name, pma) == Some(*value)).map(|(name, _)| &**name)
 }
 
-/// Whether a name in `hw_counters/` is a level and not a count.
+/// Whether a name in `hw_counters/` is a gauge, which can fall, and not a counter.
 pub fn is_gauge(name: &str) -> bool {
     DRIVERS.iter().flat_map(|driver| driver.levels).any(|start| name.starts_with(start))
 }
 
-/// What a counter tells, whichever driver names it.
+/// What a counter means, whatever name a driver gives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
     SymbolErrors,
@@ -151,7 +151,7 @@ const STANDARD_COUNTERS: &[(Role, &[&str])] = &[
     (Role::TransmitDiscards, &["port_xmit_discards"]),
 ];
 
-/// A name means the same whichever driver has it, so a driver that is not known is judged by those that it shares.
+/// A name means the same in every driver. So an unknown driver is checked by the names that it shares with known ones.
 static NAMES: LazyLock<BTreeMap<Role, Vec<&str>>> = LazyLock::new(|| {
     let mut by_role: BTreeMap<Role, Vec<&str>> = BTreeMap::new();
     for (role, names) in STANDARD_COUNTERS.iter().chain(DRIVERS.iter().flat_map(|driver| driver.counters)) {

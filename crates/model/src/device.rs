@@ -45,7 +45,8 @@ pub struct DevicePaths {
 #[derive(Debug, Default)]
 pub struct PortStates(pub Vec<Port>);
 
-/// The rest: rates, addresses, all other counters, and the whole of ports that are representors.
+/// What is read less often than [`PortStates`]: rates, addresses, all other counters, and everything about representor
+/// ports.
 #[derive(Debug, Default)]
 pub struct PortDetails {
     pub ports: Vec<Port>,
@@ -55,7 +56,7 @@ pub struct PortDetails {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum FunctionKind {
-    /// Also a virtual function seen from inside a guest, where it stands for the port. See
+    /// Also a virtual function seen from inside a guest, where it is the only adapter. See
     /// [`Location::is_guest_function`].
     #[default]
     Physical,
@@ -78,7 +79,7 @@ impl FunctionKind {
         }
     }
 
-    /// These come and go with guests or on demand, and share their parent's link.
+    /// Whether it is created from a parent function. Such functions come and go on demand, and share the parent's link.
     pub fn is_derived(self) -> bool {
         matches!(self, Self::Virtual | Self::Sub | Self::Management)
     }
@@ -101,7 +102,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// A virtual function whose parent is out of sight, on the hypervisor.
+    /// A virtual function inside a guest. Its parent is on the hypervisor, where we cannot see it.
     pub fn is_guest_function(&self) -> bool {
         self.kind == FunctionKind::Physical && self.pci_id.is_some_and(PciId::is_virtual_function)
     }

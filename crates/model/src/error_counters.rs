@@ -1,4 +1,4 @@
-//! Every counter of a port that tells of something going wrong, whether or not a check judges it.
+//! Every error counter of a port, including those that no check uses.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -23,7 +23,7 @@ pub struct ErrorCounter<'a> {
     pub at: Duration,
 }
 
-/// How much an error counter has risen of late.
+/// How much an error counter has risen recently.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorRise {
     pub port: String,
@@ -36,7 +36,7 @@ pub struct ErrorRise {
 }
 
 impl Snapshot {
-    /// The standard counters, the driver's, and those of each Ethernet cable. Those at zero are among them.
+    /// The standard counters, the driver's, and those of each Ethernet cable, including counters at zero.
     pub fn error_counters<'a>(&'a self, view: PortView<'a>) -> Vec<ErrorCounter<'a>> {
         let mut all = Vec::new();
         for (set, is_standard) in [(&view.port.pma, true), (&view.port.hw, false)] {
@@ -77,7 +77,7 @@ fn add_ethernet<'a>(all: &mut Vec<ErrorCounter<'a>>, interface: &'a str, netdev:
     if let (None, Some(total)) = (of_port(Stat::UncorrectableBlocks), uncorrectable) {
         add(UNCORRECTABLE.into(), total, netdev.settings.at);
     }
-    // The kernel's count is second best: it includes the driver's start, so it is 1 on a link that was never lost.
+    // The kernel's count is only a fallback: it includes the driver's start, so it is 1 on a link that was never lost.
     let carrier_losses = netdev.state.get().and_then(|state| state.carrier_losses.value());
     if let (None, Some(total)) = (of_port(Stat::LinkLosses), carrier_losses) {
         add("carrier_down_count".into(), total, netdev.state.at);
@@ -107,8 +107,8 @@ fn ethernet_name(stat: Stat) -> Option<Cow<'static, str>> {
     Some(name.into())
 }
 
-/// Drivers have hundreds of counters that no check judges, such as `out_of_sequence` and `ip4InDiscards`. One of those
-/// counts errors if a word of its name starts like one of these.
+/// Drivers have hundreds of counters that no check uses, such as `out_of_sequence` and `ip4InDiscards`. We treat one as
+/// an error counter if a word in its name starts with one of these.
 const ERROR_WORDS: [&str; 16] = [
     "err", "fail", "bad", "invalid", "drop", "discard", "timeout", "retr", "nak", "dup", "out_of_", "oos",
     "missing", "exceed",

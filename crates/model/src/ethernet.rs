@@ -22,7 +22,7 @@ impl Direction {
     }
 }
 
-/// What a line of `ethtool -S` tells.
+/// What a line of `ethtool -S` means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stat {
     /// Received ones stop our transmitter. Without a priority, they are those that stop the whole link.
@@ -54,14 +54,14 @@ pub enum Stat {
     PcieSignalErrors(Direction),
     /// Seconds in which `read` or `write` was stalled for more than 30 % of the time.
     PcieStallEvents(&'static str),
-    /// A level: the share of the last second in which `read` or `write` was stalled.
+    /// A gauge: the share of the last second in which `read` or `write` was stalled.
     PcieStallPercent(&'static str),
     PcieOverflows,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Statistics {
-    /// By meaning and priority. No priority stands for the whole port.
+    /// By meaning and priority. A priority of None means the whole port.
     pub values: BTreeMap<(Stat, Option<u8>), u64>,
 }
 

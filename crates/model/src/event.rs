@@ -14,15 +14,15 @@ pub struct Event {
     /// A check's id, or one of the constants below.
     pub check: String,
     pub subject: String,
-    /// Null for a subject that had not been judged before, and for an event that changes no status.
+    /// Null for a subject's first finding, and for an event that changes no status.
     pub from: Option<Status>,
     /// `ok` for an event that is no fault.
     pub to: Status,
     pub summary: String,
-    /// How many link losses, or how many folded events, it stands for.
+    /// The number of link losses, or of events that were merged into this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub count: Option<u64>,
-    /// The time of the last event that is folded into it.
+    /// The time of the last event that was merged into this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<u64>,
 }
@@ -34,7 +34,7 @@ pub enum EventKind {
     /// From a warning to critical, or back.
     FaultChanged,
     FaultEnded,
-    /// It was gone before its hold was over.
+    /// A fault that ended before its hold had passed, and so was never reported.
     BriefFault,
     UnknownBegan,
     UnknownEnded,
@@ -54,9 +54,9 @@ pub enum EventKind {
     Cleared,
     MaintenanceBegan,
     MaintenanceEnded,
-    /// It stands for many events that had to make room.
+    /// A summary of many events, which were merged to keep the timeline within its size.
     Folded,
-    /// Written by another version, which had no kinds or has more.
+    /// Written by another version of fabricwatch, with no kind or with one that we do not know.
     #[default]
     #[serde(other)]
     Other,
@@ -78,14 +78,14 @@ impl EventKind {
     }
 }
 
-/// The constants are the `check`s of the events that are about no check.
+/// The constants fill the `check` field of events that do not come from a check.
 impl Event {
     /// A boot. Its subject is the host's name.
     pub const HOST: &str = "host";
     /// A start or a stop of fabricwatch.
     pub const DAEMON: &str = "daemon";
     pub const RELOAD: &str = "reload";
-    /// An acceptance, and its undoing.
+    /// A run of `accept` or `accept --undo`.
     pub const ACCEPT: &str = "accept";
     pub const CLEAR: &str = "clear";
     pub const MAINTENANCE: &str = "maintenance";
@@ -109,7 +109,7 @@ impl Event {
         }
     }
 
-    /// It tells what was done to the host, rather than how the fabric behaved.
+    /// Whether it records something that was done to the host, rather than how the fabric behaved.
     pub fn is_milestone(&self) -> bool {
         [Self::HOST, Self::DAEMON, Self::RELOAD, Self::ACCEPT, Self::CLEAR, Self::MAINTENANCE, Self::CARD]
             .contains(&self.check.as_str())

@@ -9,9 +9,9 @@ use crate::{Finding, Report, Status};
 pub struct Member {
     /// The address or file that was asked. Unlike the host's name, no other member has it.
     pub target: String,
-    /// Its problems, with those that the comparison found. Without an answer, that is the one problem.
+    /// The host's problems, plus those found by comparing hosts. If it did not answer, that is its only problem.
     pub report: Report,
-    /// What this way of reading the host cannot tell, as sentences.
+    /// Sentences that say what cannot be learned when the host is read this way.
     pub cannot_tell: Vec<&'static str>,
 }
 

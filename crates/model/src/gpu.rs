@@ -32,14 +32,14 @@ impl Gpu {
         self.driver.as_deref().is_some_and(|driver| driver.contains("vfio") || driver == "pci-stub")
     }
 
-    /// How many bridges it has in common with a device that has these above it, if they include a switch.
+    /// How many bridges the GPU shares with a device that sits below `bridges`. None unless they share a PCIe switch.
     pub fn shared_bridges(&self, bridges: &[&str]) -> Option<usize> {
         let shared = self.bridges.iter().zip(bridges).take_while(|(own, other)| own == *other).count();
         (shared >= BRIDGES_TO_A_SWITCH).then_some(shared)
     }
 
-    /// The downstream ports of switches that traffic passes on its way to such a device. There are none without
-    /// a shared switch. Below a root port, bridges alternate between upstream and downstream ports.
+    /// The downstream switch ports that traffic crosses from the GPU to a device below `bridges`. Empty without a
+    /// shared switch. Below a root port, bridges alternate between upstream and downstream ports.
     pub fn ports_towards<'a>(&'a self, bridges: &[&'a str]) -> Vec<&'a str> {
         let Some(shared) = self.shared_bridges(bridges) else { return Vec::new() };
         let both =
@@ -94,7 +94,7 @@ pub struct Gpus {
     pub in_virtual_machine: bool,
     /// The GPUs whose every memory address the IOMMU translates, which it does not under `iommu=pt`.
     pub translated: Vec<String>,
-    /// NVIDIA's driver runs a GPU, and no module that lends its memory to adapters is loaded.
+    /// NVIDIA's driver runs a GPU, but no module is loaded that gives adapters access to GPU memory.
     pub lacks_peer_memory: bool,
 }
 

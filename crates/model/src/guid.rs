@@ -7,13 +7,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::text;
 
-/// It displays and serializes as infiniband-diags and OpenSM write it, `0x0c42a10300651f20`, which is how all
-/// that concerns the subnet spells it. This host's own devices and ports use [`Guid::with_colons`].
+/// Displayed and serialized as infiniband-diags and OpenSM write it: `0x0c42a10300651f20`. All output about the subnet
+/// uses that form. This host's own devices and ports use [`Guid::with_colons`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Guid(pub u64);
 
 impl Guid {
-    /// Reads sysfs's `0c42:a103:0065:1f20`. All zeros, as an unassigned virtual function has, is no identity.
+    /// Reads sysfs's `0c42:a103:0065:1f20`. None for all zeros, which is what an unassigned virtual function has.
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.replace(':', "");
         u64::from_str_radix(&digits, 16).ok().filter(|guid| digits.len() == 16 && *guid != 0).map(Self)

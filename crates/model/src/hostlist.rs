@@ -8,7 +8,7 @@ pub const LIMIT: usize = 131_072;
 /// As in DNS.
 const LONGEST_NAME: usize = 253;
 
-/// None of these repeats the list, which may come from a file with secrets.
+/// No message quotes the list, because it may come from a file with secrets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
     Brackets,
@@ -32,7 +32,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The words of a list. Commas and white space part them, except within brackets.
+/// Splits a list at commas and white space, except inside brackets.
 pub fn words(list: &str) -> impl Iterator<Item = &str> {
     let mut inside = false;
     let parts = list.split(move |c: char| {
@@ -125,7 +125,8 @@ pub fn fold<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     Vec::from_iter(words).join(",")
 }
 
-/// The number comes as its width and its value. That of an interface, as in `node7-ib0`, is passed over.
+/// Splits a name around its last number, which is returned as its width and its value. An interface's number, as in
+/// `node7-ib0`, is skipped.
 fn last_number(name: &str) -> Option<(&str, (usize, u64), &str)> {
     let is_digit = |c: char| c.is_ascii_digit();
     let is_interface = |last: &str| ["ib", "eth", "roce", "rdma"].contains(&last.trim_end_matches(is_digit));

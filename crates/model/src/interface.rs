@@ -42,7 +42,7 @@ impl Snapshot {
         self.samples.read::<InterfaceList>("").ok()?.ipoib_loaded
     }
 
-    /// What a profile starts at boot, and does not exist. Empty while the interfaces cannot be listed.
+    /// The interfaces that a profile starts at boot but that do not exist. Empty while interfaces cannot be listed.
     pub fn missing_interfaces(&self) -> Vec<StartedInterface> {
         let Some(files) = self.declared_network.get() else { return Vec::new() };
         let Some(names) = self.interface_names().ok() else { return Vec::new() };
@@ -84,7 +84,7 @@ pub struct Interface {
     pub members: Option<Vec<String>>,
     /// This is a bond in which one member carries the traffic, and the others stand by.
     pub active_backup: bool,
-    /// The member that does.
+    /// The member that carries the traffic of such a bond.
     pub active_member: Option<String>,
     /// Stands for a virtual function's port on a switchdev e-switch.
     pub representor: bool,

@@ -7,7 +7,7 @@ use std::time::Duration;
 pub enum LogKind {
     /// The kernel gave up on everything below a PCIe port after an error.
     PcieRecovery,
-    /// The firmware or the device stopped. It stands until a recovery is logged.
+    /// The firmware or the device stopped. The fault lasts until a recovery is logged.
     Firmware,
     CommandTimeout,
     Thermal,
@@ -17,7 +17,7 @@ pub enum LogKind {
     Lockup,
     /// The driver could not start a PCI function.
     Probe,
-    /// It stands until the slot reports enough power.
+    /// The slot supplies too little power. The fault lasts until the slot reports enough.
     SlotPower,
     /// `rpcrdma` does not fit the running `ib_core`.
     ModuleMismatch,
@@ -44,7 +44,7 @@ impl LogKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {
     Fault(LogKind),
-    /// A firmware fault after which the driver no longer tries.
+    /// A firmware fault after which the driver stops trying to recover.
     Halt,
     Recovery(&'static [LogKind]),
     /// The driver is bringing the function up afresh.
@@ -59,11 +59,11 @@ pub struct LogFault {
     pub kind: LogKind,
     pub message: String,
     pub count: u64,
-    /// It does not pass by itself.
+    /// The fault will not end without somebody's help.
     pub is_final: bool,
     /// How long before the sample it was logged.
     pub age: Duration,
-    /// The same for a later message that says it is over.
+    /// How long before the sample a later message said that it was over.
     pub recovered: Option<Duration>,
 }
 

@@ -32,7 +32,7 @@ pub struct Mount {
     pub version: String,
     /// The live transport. The kernel does not keep the one that was asked for.
     pub transport: Option<Transport>,
-    /// The port that was asked for. It outlives a fallback.
+    /// The port that was asked for. The kernel still shows it after the mount has fallen back to TCP.
     pub port: Option<u16>,
     pub server_address: Option<IpAddr>,
     pub client_address: Option<IpAddr>,
@@ -42,7 +42,7 @@ pub struct Mount {
     pub operations: Vec<Operation>,
     /// None before Linux 5.3, which counts no errors.
     pub results: Option<Results>,
-    /// The mount that stands for the superblock's counters, if it is another one.
+    /// Mounts of one superblock share their counters. This names the mount that reports them, if it is another one.
     pub counted_at: Option<String>,
     /// An index into [`NfsClient::connections`].
     pub connection: Option<usize>,
@@ -56,7 +56,8 @@ impl Mount {
         }
     }
 
-    /// Where an RDMA mount connects to. A mount of another namespace may be on another network, and has none.
+    /// The address that an RDMA mount connects to. None for a mount of another namespace, which may be on another
+    /// network.
     pub fn rdma_listener(&self) -> Option<SocketAddr> {
         let address = self
             .server_address

@@ -158,7 +158,7 @@ impl Link<'_> {
         !self.is_own && (is_known || self.lower.removable && is_slowest)
     }
 
-    /// Its figures are fixed, and say nothing of what it carries.
+    /// Whether the link reports fixed figures, which say nothing about its real bandwidth.
     pub fn is_nominal(&self) -> bool {
         self.lower.is(Role::ChipsetFunction) || self.is_tunnel()
     }
@@ -207,7 +207,7 @@ impl PciePath {
         self.links().take(shared).filter_map(|link| link.current().ok()).map(LinkMode::bandwidth).min()
     }
 
-    /// On a host, a virtual function's path starts at its parent.
+    /// Whether the path starts at a virtual function. That happens only in a guest: on a host it starts at the parent.
     pub fn in_guest(&self) -> bool {
         let Some((adapter, bridges)) = self.functions.split_first() else { return false };
         adapter.is(Role::VirtualFunction) || bridges.iter().any(Function::is_emulated)

@@ -20,7 +20,7 @@ pub struct Ping {
     pub notes: Vec<String>,
     pub address: Option<IpAddr>,
     pub from: Option<Origin>,
-    /// Requests that the far kernel answered. Their times include both kernels' work.
+    /// Connection requests that the remote kernel answered. Their times include both kernels' work.
     pub knocks: Option<Exchanges>,
     pub echoes: Option<Echoes>,
 }

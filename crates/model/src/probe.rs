@@ -12,10 +12,10 @@ pub struct PortProbes {
     pub address: IpAddr,
     /// Changes whenever the totals start again from zero.
     pub instance: u64,
-    /// Why this port only knocks and sends no echoes, such as a build without verbs.
+    /// Why this port sends only connection requests (knocks) and no echoes, such as a build without verbs.
     pub no_echoes: Option<String>,
     pub peers: Vec<Peer>,
-    /// Of all echoes to all peers.
+    /// The round trips of all echoes to all peers.
     pub round_trips: Histogram,
     pub dropped: Dropped,
 }
@@ -31,11 +31,12 @@ pub struct Peer {
     pub state_age: Duration,
     /// Totals for each kind of echo that has been sent to it.
     pub echoes: Vec<(EchoKind, Tally)>,
-    /// Of small echoes in the last few seconds. None if too few came back, or if this host stalled meanwhile.
+    /// The round trip of small echoes in the last few seconds. None if too few came back, or if this host stalled
+    /// meanwhile.
     pub round_trip: Option<RoundTrip>,
     /// Set while small echoes pass and full ones do not: the most bytes that still pass.
     pub largest_passing: Option<u32>,
-    /// What it last said of its own peers. Empty unless it is echoing.
+    /// What the peer last reported about its own peers. Empty unless its state is `Echoing`.
     pub reports: Vec<PeerReport>,
 }
 
@@ -54,7 +55,7 @@ pub enum PeerState {
     Silent,
 }
 
-/// Echoes vary in these, because a fault may hit only some of them.
+/// Echoes differ in flow, traffic class and size, because a fault may affect only some kinds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct EchoKind {
     /// Each flow has a queue pair and a flow label of its own, so switches may route it another way.
@@ -63,8 +64,8 @@ pub struct EchoKind {
     pub bytes: u32,
 }
 
-/// Counts only echoes whose fate is known. One that was sent while the peer's daemon or this one was stopped,
-/// restarting or starved of CPU is in none of the counts.
+/// Counts only echoes whose outcome is known. An echo is left out of every count if either daemon was stopped,
+/// restarting or short of CPU when it was sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub sent: u64,
@@ -76,7 +77,7 @@ pub struct Tally {
     pub lost_either_way: u64,
 }
 
-/// Without the time for which the peer held the echo.
+/// The time on the network. The time that the peer took to answer has been subtracted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RoundTrip {
     pub least: Duration,
@@ -84,7 +85,7 @@ pub struct RoundTrip {
     pub lowest_quartile: Duration,
 }
 
-/// What a peer sees of one of its own peers. It tells a bad port from a bad path.
+/// What a peer reports about one of its own peers. With it, a check can tell a bad port from a bad path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PeerReport {
     /// The [`address_tag`] of the port that it is about.

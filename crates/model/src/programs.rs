@@ -22,7 +22,7 @@ pub enum Access {
     KernelOnlyDriver,
     /// The kernel's side is complete, and the host has no libibverbs. Containers bring their own.
     NoLibrary,
-    /// Something is missing where we run, which says nothing about the host.
+    /// Something is missing in our own sandbox or container, which says nothing about the host.
     Sandboxed,
     Lacks(Missing),
 }
@@ -58,7 +58,7 @@ pub struct LockedMemory {
     pub users: Vec<Process>,
     /// Daemons such as slurmd, whose jobs inherit their limit.
     pub launchers: Vec<Process>,
-    /// There are more of either, which `/proc` does not show us.
+    /// There are more users or launchers, which `/proc` hides from us.
     pub some_hidden: bool,
 }
 

@@ -29,7 +29,7 @@ pub enum ReasonKind {
     Pending,
     /// A read has not returned.
     Stuck,
-    /// Nothing needs to tell it from other reasons.
+    /// Any reason that no code needs to recognise.
     Other,
 }
 

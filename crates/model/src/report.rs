@@ -130,7 +130,7 @@ impl Finding {
         self
     }
 
-    /// It is a fault that has not yet outlasted its hold.
+    /// Whether it is a fault that is still waiting for its hold to pass.
     pub fn is_pending(&self) -> bool {
         self.evidence.contains_key("pending")
     }
@@ -156,7 +156,7 @@ pub struct Skipped {
 }
 
 impl Skipped {
-    /// How the reason begins for a subject of `[[ignore]]`, and for a check that is not enabled.
+    /// The start of the skip reason for a subject in `[[ignore]]`, and for a check that is disabled.
     pub const IGNORED: &str = "ignored in the configuration";
     pub const TURNED_OFF: &str = "turned off in the configuration";
 
@@ -176,7 +176,7 @@ pub struct HostIdentity {
     pub simulated: bool,
 }
 
-/// A source that gave nothing, with what to grant or mend.
+/// A source that could not be read, with the privilege to grant or the thing to fix.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnavailableSource {
     pub collector: String,
@@ -204,7 +204,7 @@ pub struct Origin {
     pub judge: Judge,
     /// The age of the daemon's verdict, or 0 without one.
     pub age_seconds: u64,
-    /// The same as a sentence, with the reason.
+    /// A sentence that says who gave the verdict, and why.
     pub summary: String,
 }
 
@@ -237,13 +237,13 @@ pub struct Report {
     pub host: HostIdentity,
     /// Seconds since the Unix epoch.
     pub time: u64,
-    /// Set when the host as a whole needs a word, such as having no RDMA device.
+    /// A message about the host as a whole, such as that it has no RDMA device.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// Every judged subject: causes before their effects, then worst first.
     pub findings: Vec<Finding>,
     pub skipped: Vec<Skipped>,
-    /// Of the error counters that are not zero. Empty without history.
+    /// The recent rise of each error counter that is not zero. Empty without history.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub error_rises: Vec<crate::error_counters::ErrorRise>,
     /// The peers of each port, where the mesh is on.

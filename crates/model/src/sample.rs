@@ -50,7 +50,7 @@ impl<T: ?Sized> Default for Sample<T> {
 /// Names a source by the type of its data: `SourceId::of::<NfsClient>()`.
 #[derive(Clone, Copy)]
 pub struct SourceId {
-    // Functions, because their results cannot be had in a constant.
+    // These are function pointers because `TypeId::of` and `type_name` cannot both be called in a constant.
     type_id: fn() -> TypeId,
     type_name: fn() -> &'static str,
 }
@@ -75,10 +75,10 @@ impl fmt::Debug for SourceId {
     }
 }
 
-/// How far a source has come, over all of its targets.
+/// Tells whether a source has delivered anything new, for any of its targets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
-    /// Rises whenever a target gets a new sample, loses an expired one, comes or goes.
+    /// Rises whenever a target gets a new sample, its sample expires, or a target appears or disappears.
     pub changes: u64,
     /// When the newest sample was read.
     pub latest: Duration,
@@ -127,7 +127,7 @@ impl Samples {
         self.untyped(TypeId::of::<T>(), target).map(typed).unwrap_or_default()
     }
 
-    /// The same without its time.
+    /// Like [`Self::get`], without the sample's time.
     pub fn read<T: Any + Send + Sync>(&self, target: &str) -> Reading<&T> {
         let sample = self.untyped(TypeId::of::<T>(), target);
         let reading = sample.map(Sample::read).unwrap_or_default();

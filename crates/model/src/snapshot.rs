@@ -62,7 +62,7 @@ pub struct CollectorHealth {
     /// The device, function or interface; empty for a collector of the whole host.
     pub target: String,
     pub outcome: Reading<()>,
-    /// Many hosts lack it, so its absence is not worth a word.
+    /// Many hosts lack this source, so its absence is not reported.
     pub optional: bool,
     pub duration: Duration,
     /// Time since the last read that finished; None before the first.

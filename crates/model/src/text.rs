@@ -1,4 +1,4 @@
-//! Text from the host stays text: in a label, a terminal or a suggested command.
+//! Escapes text from the host, so that it is safe in a metric label, in a terminal and in a suggested command.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -9,7 +9,7 @@ pub fn name(bytes: &[u8]) -> String {
     stfu8::encode_u8_pretty(bytes)
 }
 
-/// The bytes that [`name`] was given.
+/// The inverse of [`name`].
 pub fn bytes(name: &str) -> Cow<'_, [u8]> {
     match name.contains('\\').then(|| stfu8::decode_u8(name)) {
         Some(Ok(decoded)) => Cow::Owned(decoded),
@@ -50,7 +50,7 @@ pub fn plain(name: &str) -> String {
     name.replace('`', r"\x60")
 }
 
-/// One word of a suggested command, for the thing whose [`name`] this is.
+/// Quotes a [`name`] as one word of a suggested shell command.
 pub fn shell(name: &str) -> String {
     quote(&bytes(name))
 }

@@ -48,7 +48,8 @@ impl Transceiver {
         self.measures.iter().find(|measure| measure.quantity == quantity)
     }
 
-    /// The least light that a lit lane receives, in watts. Lanes below -30 dBm are unused, and count only if all are.
+    /// The weakest light received on a lane in use, in watts. Lanes below -30 dBm count as unused, unless all lanes are
+    /// that dark.
     pub fn weakest_light(&self) -> Option<f64> {
         let lanes = self.measure(Quantity::ReceivePower)?.values.iter().copied();
         lanes.clone().filter(|watts| *watts >= 1e-6).reduce(f64::min).or_else(|| lanes.reduce(f64::min))

@@ -10,17 +10,17 @@ use fabricwatch_sys::queues::{Completion, Domain, Pair, Queues};
 
 use crate::knock::{self, Way};
 
-/// For an answer. The kernel resends a request after about 4 s, and goes on for over a minute.
+/// How long to wait for an answer. The kernel resends a request after about 4 s, and goes on for over a minute.
 pub const PATIENCE: Duration = Duration::from_secs(3);
-/// How often a wait looks whether the device is being removed.
+/// How often a wait checks whether the device is being removed.
 pub const TICK: Duration = Duration::from_millis(50);
 /// About a second. With less, the queue of a slow switch port breaks the connection.
 pub const ACK_TIMEOUT: u8 = 18;
 
-/// Why there is no connection, though the way is known.
+/// Why connecting failed, although a route was found.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// Nothing is known of the path.
+    /// An error on this host, which says nothing about the path.
     #[error(transparent)]
     Local(#[from] io::Error),
     #[error("the address resolves, but a connection over RDMA got no answer")]
@@ -32,11 +32,11 @@ pub enum Failure {
     Rejected(Vec<u8>),
 }
 
-/// Tells that somebody is removing a device. An open handle would hold that up, and gets no event.
+/// Detects that a device is being removed. An open handle would block the removal, and gets no event about it.
 pub struct Presence(Option<PathBuf>);
 
 impl Presence {
-    /// The verbs node leaves sysfs before the kernel waits for the handles.
+    /// Watches the device's verbs node, which leaves sysfs before the kernel starts to wait for open handles.
     pub fn of(device: &str) -> Self {
         let nodes = std::fs::read_dir("/sys/class/infiniband_verbs").into_iter().flatten().flatten();
         let is_ours = |file: &PathBuf| {
@@ -82,12 +82,12 @@ pub fn open(device: &str) -> io::Result<Domain> {
     })
 }
 
-/// The asking end. Dropping it disconnects.
+/// The client's end of a connection. Dropping it disconnects.
 pub struct Connection {
     id: Id,
     pub device: String,
     pub presence: Presence,
-    /// The path's. iWARP has none.
+    /// The path's MTU. iWARP has none.
     pub mtu: Option<u32>,
 }
 
@@ -95,7 +95,7 @@ impl Connection {
     /// Sends nothing but ARP and, on InfiniBand, a path query.
     pub fn resolve(way: &Way, port: u16) -> Result<Self, knock::Failure> {
         let id = way.resolve(Service::Connected, port)?;
-        // Not on iWARP, and not before Linux 5.1.
+        // This fails on iWARP and before Linux 5.1, where the default has to do.
         let _ = id.set(Setting::AckTimeout(ACK_TIMEOUT));
         let device = way.origin.device.clone();
         Ok(Self { presence: Presence::of(&device), mtu: id.route()?.mtu, id, device })
@@ -119,7 +119,7 @@ impl Connection {
         let asked = self.id.connect(&Parameters {
             queue_pair: pair.0,
             private_data: data,
-            // nfsd turns down a client that serves no reads. Our memory allows none.
+            // nfsd rejects a client that offers to serve no reads. Our memory still allows none.
             responder_resources: 1,
             initiator_depth: reads,
             retries: 7,

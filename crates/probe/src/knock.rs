@@ -1,4 +1,5 @@
-//! A knock asks a host's kernel for a service that nobody offers. The refusal proves the path in both directions.
+//! A knock is a connection request to a port number where nothing listens. The remote kernel refuses it, which proves
+//! that the path works in both directions.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
@@ -38,7 +39,7 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// From one local port to one address.
+/// A route from one local port to one address.
 pub struct Way {
     channel: Channel,
     source: SocketAddr,
@@ -84,7 +85,7 @@ impl Way {
             return Err(Failure::PortDown(state));
         }
         let id = self.channel.create(service)?;
-        // Left alone, it is the port's default, which is what applications get.
+        // Without a DSCP value the port's default applies, which is also what applications get.
         if self.dscp != 0 {
             id.set(Setting::TypeOfService(self.dscp << 2))?;
         }
@@ -92,7 +93,7 @@ impl Way {
         destination.set_port(port);
         id.resolve_address(Some(self.source), destination, RESOLVE_FOR)?;
         if let Err(error) = self.step(EventKind::AddressResolved) {
-            // From a given source, the kernel reports a missing route as it does a missing neighbour.
+            // With a source address, the kernel gives the same error for a missing route as for a missing neighbour.
             routed_source(Some(self.source), destination)?;
             return Err(match Errno::from_io_error(&error) {
                 Some(Errno::NETUNREACH) => Failure::NoRoute,

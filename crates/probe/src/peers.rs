@@ -25,7 +25,7 @@ pub struct Resolved {
     pub missing: Vec<String>,
 }
 
-/// The members of [`resolve`].
+/// Only the members that [`resolve`] finds.
 pub fn members(entries: &[String]) -> Result<Vec<Member>, Error> {
     Ok(resolve(entries)?.members)
 }
@@ -80,11 +80,12 @@ fn look_up_all(names: &[String], look_up: LookUp) -> Vec<BTreeSet<IpAddr>> {
     })
 }
 
-/// The peers of the port at `own`, which in turn choose it. It has none unless it is a member.
+/// The peers that the port at `own` probes. The choice is symmetric: each of them chooses `own` too. Empty unless `own`
+/// is a member.
 ///
-/// `members` is sorted by address, and may be a part of the list, such as one rail. Those of one IP version form a
-/// ring. Near neighbours tend to share a switch and far ones do not, and each peer is also the peer of another one,
-/// whose word tells a bad port from a bad path.
+/// `members` is sorted by address, and may be a part of the list, such as one rail. The members of one IP version form
+/// a ring, and a port takes both near neighbours, which tend to share its switch, and far ones, which do not. Each peer
+/// is also probed by another of our peers, whose report tells a bad port from a bad path.
 pub fn choose(own: IpAddr, members: &[Member]) -> Vec<Member> {
     let (version_4, version_6) = members.split_at(members.partition_point(|member| member.address.is_ipv4()));
     let ring = if own.is_ipv4() { version_4 } else { version_6 };

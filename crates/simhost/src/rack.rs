@@ -1,4 +1,4 @@
-//! A rack of twins, some of which have always been wrong.
+//! A rack of hosts that should be identical, some of which have been wrong from the start.
 
 use std::net::Ipv4Addr;
 

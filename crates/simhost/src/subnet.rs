@@ -31,7 +31,7 @@ pub struct Subnet {
     speed: Speed,
     topology: Topology,
     local_ports: Vec<LocalPort>,
-    /// The switches that tell of themselves.
+    /// The switches that answer questions about their health.
     switches: Vec<(Guid, SwitchHealth)>,
 }
 
@@ -96,8 +96,8 @@ impl Subnet {
         self.topology.managers.push(master);
     }
 
-    /// Makes a switch a Quantum that tells of itself and of the cables that it has by now. All is well with it, until
-    /// the result is changed.
+    /// Makes a switch a Quantum that reports on itself and on the cables added so far. It is healthy until the caller
+    /// changes the result.
     pub fn quantum(&mut self, guid: Guid, uptime: Duration) -> &mut SwitchHealth {
         let index = self.topology.nodes.iter().position(|node| node.guid == guid).expect("no such switch");
         self.topology.nodes[index].device_id = QUANTUM;

@@ -23,7 +23,7 @@ pub(crate) fn parent<'a>(port: &LocalPort, all: &'a [LocalPort]) -> Option<&'a L
     namesakes(port, all).find(|other| is_plane(port, all) && !is_plane(other, all))
 }
 
-/// A way out for each kind of packet.
+/// Which port or transport each kind of packet leaves by.
 #[derive(Debug)]
 pub struct Exits<T> {
     pub directed: T,
@@ -40,8 +40,8 @@ pub fn split_exits<'a>(port: &'a LocalPort, all: &'a [LocalPort]) -> Option<Exit
     Some(Exits { directed: plane, performance: port })
 }
 
-/// Two transports as one. A sweep ends its discovery before it asks for counters, so the replies that it
-/// waits for always come by the exit that it used last.
+/// Two transports used as one. A sweep finishes discovery before it asks for counters, so the replies that it waits for
+/// always arrive on the transport that it last sent on.
 pub struct Split<T> {
     exits: Exits<T>,
     last: Destination,

@@ -116,7 +116,7 @@ struct Answer<'a> {
     reply: &'a [u8],
 }
 
-/// Answers from a recording. A request that the recording lacks is lost, after all that it has.
+/// Answers requests from a recording. A request that is not in it is reported as lost, after all recorded replies.
 #[derive(Default)]
 pub(crate) struct Player<'a> {
     /// By LID and request. A request that was sent again has several answers.

@@ -188,7 +188,7 @@ impl Id {
         Ok(QueuePairAttributes::decode(&self.channel.run(self.number, Command::QueuePairAttributes(state))?))
     }
 
-    /// In the id of a request, the destination is the asker.
+    /// For the id of an incoming request, the route's destination is the client.
     pub fn route(&self) -> io::Result<Route> {
         Ok(Route::decode(&self.channel.run(self.number, Command::QueryRoute)?))
     }

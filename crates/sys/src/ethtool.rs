@@ -59,8 +59,8 @@ pub fn statistics(interface: &str) -> io::Result<Vec<u8>> {
     Err(io::Error::other("the list of statistics kept changing"))
 }
 
-/// Memory that ends in an inaccessible page. The kernel writes as many entries as the driver has at that
-/// moment, whatever room we declare; with the fence, too many are EFAULT and not corruption.
+/// A buffer followed by an inaccessible guard page. The kernel writes as many entries as the driver has at that moment,
+/// whatever size we declare. With the guard page, too many entries give EFAULT instead of corrupting memory.
 struct Fenced(*mut u8);
 
 impl Fenced {

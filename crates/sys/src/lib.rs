@@ -23,7 +23,7 @@ static DEVICES: Mutex<BTreeMap<String, u32>> = Mutex::new(BTreeMap::new());
 static ETHTOOL_FAMILY: OnceLock<u16> = OnceLock::new();
 static DEVLINK_FAMILY: OnceLock<u16> = OnceLock::new();
 
-/// No descriptor outlives the call, so nothing is kept from being removed.
+/// Closes every descriptor before it returns, so that it never blocks the removal of a device.
 pub fn ask(request: &Request) -> io::Result<Vec<u8>> {
     match *request {
         Request::Device(name, DeviceQuery::Verbs) => {
@@ -42,7 +42,7 @@ fn ask_device(name: &str, query: DeviceQuery) -> io::Result<Vec<u8>> {
     let send = |index| exchange(Some(RDMA), &wire::rdma::query(index, query).ok_or(Errno::OPNOTSUPP)?);
     let known = || DEVICES.lock().unwrap().get(name).copied();
     if let Some(index) = known() {
-        // An index dies with its device, which the kernel reports as EINVAL, and follows a rename.
+        // The cached index may be stale: its device may be gone, which gives EINVAL, or may have been renamed.
         match send(index) {
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
             Ok(reply) if wire::rdma::subject(&reply).is_some_and(|other| other != name) => {}

@@ -43,7 +43,7 @@ pub fn of_ports(host: &Inventory, report: &Report) -> Vec<PortErrors> {
 }
 
 fn total(counter: &ErrorCounter, rise: Option<&ErrorRise>) -> ErrorTotal {
-    // A saturated counter stands still whatever happens, so "+0" would claim a quiet link.
+    // A saturated counter cannot rise, so "+0" would wrongly suggest a quiet link.
     let rise = rise.filter(|rise| rise.rise > 0 || !counter.saturated);
     let words =
         |rise: &ErrorRise| format!("+{} in {}", rise.rise, text::span(Duration::from_secs(rise.seconds)));

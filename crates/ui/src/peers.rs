@@ -6,10 +6,10 @@ use fabricwatch_model::probed::ProbedPeer;
 
 use crate::words;
 
-/// With more peers than this, those of a port that are alike and well share a row.
+/// With more peers than this, a port's healthy peers in the same state share a row.
 const LISTED: usize = 16;
 
-/// A row is a fact and no verdict: the findings say whose fault a silent peer is.
+/// A row only gives measurements. It is the findings that say whose fault a silent peer is.
 pub struct PeerRow {
     pub port: String,
     pub peers: String,

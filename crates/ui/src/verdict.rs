@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::words;
 
-/// A problem that nothing explains, and those that it explains.
+/// A problem that has no known cause, and the problems that it causes.
 #[derive(Clone)]
 pub struct Incident<'a> {
     pub cause: &'a Finding,
@@ -18,7 +18,7 @@ pub struct Incident<'a> {
 }
 
 impl Incident<'_> {
-    /// Introduces the effects. Mounts of one connection share a fault, and none of them causes it.
+    /// The words that introduce the effects. Mounts of one connection share a fault, and none of them causes it.
     pub fn relation(&self) -> &'static str {
         if self.effects.iter().all(|effect| effect.check == self.cause.check) {
             "Likewise"
@@ -230,7 +230,7 @@ impl<'a> Marks<'a> {
     }
 }
 
-/// A status as it is drawn. A fault that is not yet confirmed counts as `ok`, and must not look it.
+/// A status as it is drawn. A fault that is not yet confirmed counts as `ok`, but must not look healthy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Look {
     Ok,

@@ -56,7 +56,7 @@ pub fn joined(parts: impl IntoIterator<Item = Option<String>>, separator: &str) 
     parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(separator)
 }
 
-/// A stretch of a remedy.
+/// A piece of a remedy: prose or a command.
 #[derive(Debug, PartialEq)]
 pub enum Part<'a> {
     Prose(&'a str),

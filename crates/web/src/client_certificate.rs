@@ -57,7 +57,7 @@ impl ClientVerifier {
         Ok(Some(Self { required: required || !allowed_names.is_empty(), allowed_names, authorities, chains }))
     }
 
-    /// Judges again what a client showed in its handshake, which may have expired or lost our trust since.
+    /// Verifies the chain from the handshake again, because it may have expired or lost our trust since.
     pub fn admits(&self, chain: &[CertificateDer<'_>]) -> bool {
         match chain {
             [] => !self.required,

@@ -1,4 +1,5 @@
-//! Logs what clients can cause at will: one warning a minute of each kind, and the rest for debugging.
+//! Logs errors that a client can cause as often as it likes. Each kind gives one warning a minute, and the rest is
+//! logged at debug level.
 
 use std::collections::HashMap;
 use std::fmt::Arguments;

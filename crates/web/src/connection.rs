@@ -1,4 +1,4 @@
-//! One connection: the handshake, and the gate that stands before every route.
+//! One connection: the TLS handshake, and the authentication and rate limit that apply before every route.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -60,7 +60,7 @@ struct Connection {
 }
 
 pub async fn serve(stream: TcpStream, slot: Arc<Slot>, server: Arc<ServerState>) {
-    // A client that says nothing is given no buffers.
+    // Wait for the first byte before allocating buffers, so that silent clients cost little.
     let mut first = [0];
     let Ok(1) = stream.peek(&mut first).await else { return };
     slot.reach(Stage::Asking);
@@ -93,7 +93,8 @@ impl Connection {
         self.slot.request_began();
         let policy = self.server.reloader.policy();
         let refusal = self.refusal(&policy, request.headers().get(AUTHORIZATION)).await;
-        // After a change, the client's next request should meet the new certificate.
+        // Close the connection if the configuration has changed, so that the client's next request gets the new
+        // certificate.
         let close = refusal.is_some() || !Arc::ptr_eq(&policy, &self.opened_under);
         let mut response = match refusal {
             Some(refusal) => refusal,

@@ -30,7 +30,7 @@ impl Users {
     pub fn new(section: &BTreeMap<String, String>) -> Result<Option<Self>, String> {
         let mut users = BTreeMap::new();
         for (name, text) in section {
-            // A password or a hash that stands alone is read as a name.
+            // A password or hash on a line of its own is parsed as a user's name, so that name may be a secret.
             let shown = if text.is_empty() { "a user".into() } else { shown_name(name) };
             let refuse = |reason: &str| format!("basic_auth_users: {shown}: {reason}");
             if name.contains(':') {
@@ -84,11 +84,12 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// `peer_lock` is shared by one address's connections, so that a guesser queues behind itself.
+    /// `peer_lock` is shared by all connections from one address, so that somebody who guesses passwords mostly delays
+    /// themselves.
     pub async fn admits(&self, users: &Users, header: Option<&HeaderValue>, peer_lock: &HashLock) -> bool {
         let Some((name, password)) = header.and_then(credentials) else { return false };
         let hash = users.0.get(&name).cloned();
-        // The hash salts the digest, and a changed password no longer finds it.
+        // The bcrypt hash is part of the digest, so a cached result no longer matches once the password has changed.
         let salt = hash.as_ref().map_or(&[][..], |hash| hash.text.as_bytes());
         let parts = [&[u8::from(hash.is_some())], salt, name.as_bytes(), b":", &password];
         let key = digest(&SHA256, &parts.concat()).as_ref().to_vec();
@@ -133,7 +134,8 @@ fn verify(hash: Option<&Hash>, password: &[u8], highest: u32) -> bool {
     false
 }
 
-/// The costs to run after a failure, so that every refusal takes 2^highest rounds and time names no user.
+/// The extra bcrypt costs to run after a failure. Every refusal then takes 2^highest rounds, so its timing does not
+/// reveal which users exist.
 fn padding(spent: Option<u32>, highest: u32) -> Range<u32> {
     spent.map_or(highest..highest + 1, |spent| spent..highest)
 }

@@ -59,7 +59,7 @@ impl Reloader {
             return;
         }
         file.seen = reading;
-        // A file that is caught half written is often valid, and says to let everyone in.
+        // A half-written file is often valid, and would let everyone in. So a reload never removes a protection.
         let next = validate(&file.seen).and_then(|next| match self.policy().protection_lost_in(&next) {
             Some(protection) => Err(format!("turning off {protection} takes a restart")),
             None => Ok(next),

@@ -19,11 +19,11 @@ pub const MAX_CONNECTIONS: usize = 256;
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// From one request to the next, the answer included. Longer than any usual scrape interval.
 const NEXT_REQUEST: Duration = Duration::from_secs(150);
-/// A connection is not evicted before this age, so that clients that reconnect at once cannot turn the table over
-/// within a handshake. A full table still takes in 2,560 a second.
+/// A connection is not evicted before this age. Otherwise clients that reconnect at once could evict a good one in the
+/// middle of its handshake. A full table still accepts 2,560 connections a second.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// How far a connection has come. A crowd at one stage evicts only its own.
+/// How far a connection has got. Many connections at one stage evict only each other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stage {
     Silent,
@@ -152,7 +152,8 @@ impl Table {
         }
     }
 
-    /// At the stage that has most connections, the stalest of the address that has most.
+    /// The connection to evict: from the stage with the most connections, and the address with the most of those, the
+    /// one that has been idle longest.
     fn stalest(&self) -> Option<usize> {
         let all = Vec::from_iter(self.0.iter().map(|entry| (entry.slot.peer, *entry.slot.progress.borrow())));
         let mut at_stage = [0_usize; Stage::Reading as usize + 1];
@@ -168,7 +169,7 @@ impl Table {
     }
 }
 
-/// Clients get at most half of the descriptors, so that they cannot blind the collectors.
+/// Clients get at most half of the file descriptors, so that enough are left for reading the host.
 fn capacity(descriptor_limit: Option<u64>) -> usize {
     descriptor_limit.map_or(MAX_CONNECTIONS, |limit| (limit / 2).min(MAX_CONNECTIONS as u64) as usize)
 }

@@ -16,7 +16,7 @@ use crate::table::{Slot, Stage};
 /// An answer is handed over in pieces of this size, which shows whether its client reads.
 pub const PIECE_BYTES: usize = 16 << 10;
 const MAX_BYTES: usize = 16 << 20;
-/// So many different answers may be under way, whatever their size.
+/// This many different answers may always be in progress, whatever their size.
 const ALWAYS_ALLOWED: usize = 4;
 
 struct Answer {

@@ -5,7 +5,7 @@ use fabricwatch_model::rate::Mbps;
 /// The last byte is the version.
 const MAGIC: [u8; 5] = *b"FWBW\x01";
 
-/// What the asker does to the far end's memory.
+/// What the client does to the server's memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Write = 1,

@@ -20,7 +20,7 @@ const GREETING: u8 = 1;
 const REQUEST: u8 = 2;
 const REPLY: u8 = 3;
 
-/// Which of the other side's latest requests have arrived. It gives a loss its direction.
+/// Which of the other side's latest requests have arrived. This shows whether an echo was lost on the way out or back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seen {
     /// Sequence numbers start at 1, and wrap.
@@ -68,7 +68,7 @@ pub struct Greeting {
     /// Where the sender receives echoes.
     pub queue_pair: u32,
     pub mtu: u32,
-    /// In an answer: what the asker must put into its requests.
+    /// Only in an answer: the value that the other side must put into its requests.
     pub cookie: u64,
     /// In an answer.
     pub seen: Seen,
@@ -102,7 +102,7 @@ impl Greeting {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Echo {
     pub is_reply: bool,
-    /// A reply has its request's, and so is never larger.
+    /// A reply has the same kind as its request, and so is never larger.
     pub kind: EchoKind,
     pub cookie: u64,
     pub sequence: u32,

@@ -96,7 +96,7 @@ const PLAIN: &[(&str, Stat)] = &[
 type Meaning = (Stat, Option<u8>);
 type Meanings = HashMap<Vec<u8>, Meaning>;
 
-/// Spelled out once, because a large adapter has thousands of names, nearly all of them per queue.
+/// Built once, because a large adapter has thousands of names to look up, nearly all of them per queue.
 static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| {
     let directed = DIRECTED.iter().flat_map(|(name, stat)| {
         [("rx", Direction::Receive), ("tx", Direction::Transmit)]

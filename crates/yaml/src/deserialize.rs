@@ -8,7 +8,7 @@ use serde::de::{self, Deserializer, Expected, IntoDeserializer, Unexpected, Visi
 
 use crate::{Error, Kind, Node, shown_name};
 
-/// Serde makes errors without a line. The innermost node that one passes through gives it its own.
+/// Serde creates errors without a line number. The innermost node that the error passes through fills in its own.
 const NO_LINE: usize = 0;
 
 impl de::Error for Error {
@@ -21,7 +21,7 @@ impl de::Error for Error {
     }
 
     fn unknown_field(name: &str, known: &'static [&'static str]) -> Self {
-        // A misspelled key seldom has a digit, and a password often does.
+        // An unknown key with a digit is not shown: a misspelled key seldom has one, and a password often does.
         let has_digit = name.contains(|c: char| c.is_ascii_digit());
         let shown = if has_digit { "(not shown, since it may be a secret)".into() } else { shown_name(name) };
         Self::custom(format_args!("unknown field {shown}, expected one of {}", known.join(", ")))

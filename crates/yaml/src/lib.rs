@@ -25,7 +25,8 @@ impl Error {
     }
 }
 
-/// A key of a mapping, for a message. After a slip in the syntax a hash or a line of a private key is read as one.
+/// A mapping's key, made safe for an error message. After a syntax mistake, a password hash or a line of a private key
+/// can be parsed as a key.
 pub fn shown_name(name: &str) -> String {
     let is_word = |word: &str| {
         let letters = word.trim_end_matches(|c: char| c.is_ascii_digit());

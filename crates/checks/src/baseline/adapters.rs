@@ -22,7 +22,7 @@ pub struct AdapterBaseline {
     pub guid: Option<String>,
     /// None for a software device.
     pub pci: Option<String>,
-    /// Kept for the day when the card no longer answers.
+    /// Kept so that a finding can still give the serial number when the card no longer answers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub card: Option<Card>,
     /// The best state of each PCIe link, from the adapter upwards.
@@ -31,7 +31,7 @@ pub struct AdapterBaseline {
     pub pcie_accepted: bool,
     /// The firmware that was accepted although its siblings have another.
     pub accepted_firmware: Option<String>,
-    /// Kernel messages up to this Unix time have been dealt with.
+    /// Kernel messages up to this Unix time were accepted or cleared, and are ignored.
     pub log_accepted: Option<u64>,
     /// The same moment by the uptime, since the wall clock may have been wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,12 +51,12 @@ pub struct AdapterBaseline {
 pub struct PortBaseline {
     pub ethernet: bool,
     pub was_active: bool,
-    /// Its state could not be read yet, so it may have been active all the same.
+    /// Its state has never been readable, so it may have been active without our knowing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub never_read: bool,
     /// Such as `200 Gb/s (4X HDR)`.
     pub best_rate: Option<String>,
-    /// The same for the link layer that it does not have now.
+    /// The best rate with the other link layer, for a port that can be InfiniBand or Ethernet.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_best_rate: Option<String>,
     /// It was last active with the other link layer.
@@ -85,7 +85,7 @@ impl PortBaseline {
         }
         self.never_read &= view.port.state.get().is_none();
         if view.port.is_active() {
-            // To accept that it was down says nothing of the rate with which it returns.
+            // Accepting a port that was down does not accept a low rate when it comes up.
             self.accepted &= self.was_active;
             self.was_active = true;
             self.changed_type = false;
@@ -96,7 +96,7 @@ impl PortBaseline {
         }
     }
 
-    /// Lowers only what the port shows. One that is down, or cannot be seen, keeps what it could do.
+    /// Lowers the baseline to what the port shows now. A port that is down or unreadable keeps its best rate.
     fn accept(&mut self, view: Option<PortView<'_>>) {
         self.accepted = true;
         self.losses.clear();
@@ -137,7 +137,7 @@ const LIKENESSES: [fn(&AdapterBaseline, &Seen) -> bool; 5] = [
 
 pub fn observe(baseline: &mut Baseline, snapshot: &Snapshot) {
     let Baseline { adapters, removed_adapters, .. } = baseline;
-    // A stored baseline may hold an XDR adapter's management device as a card.
+    // An older state file may list an XDR adapter's management device as a card.
     adapters.retain(|known| {
         snapshot.device(&known.name).is_none_or(|device| device.location.kind != FunctionKind::Management)
     });
@@ -189,7 +189,7 @@ impl AdapterBaseline {
     fn update(&mut self, seen: &Seen, snapshot: &Snapshot) {
         // A software device's GUID follows its interface's address, which may be random.
         if seen.pci.is_some() && self.guid.is_some() && seen.guid.is_some() && self.guid != seen.guid {
-            // A guest gets whichever function is free, so there the slot promises nothing.
+            // A guest gets whichever virtual function is free, so a new one inherits nothing from its slot.
             *self = if self.guest_function { Self::default() } else { self.of_the_slot(seen, snapshot) };
         }
         let links = pcie_links(snapshot, seen.pci);
@@ -219,7 +219,8 @@ impl AdapterBaseline {
         }
     }
 
-    /// What passes to a card that replaces this one: its links must be as good. Its errors and excuses are its own.
+    /// What a replacement card inherits from this one: the link rates to reach, but not its errors or what was
+    /// accepted.
     fn of_the_slot(&self, new: &Seen, snapshot: &Snapshot) -> Self {
         let numbers: Vec<_> = snapshot.ports_of(new.device).map(|view| view.port.number).collect();
         let mut ports = self.ports.clone();
@@ -260,7 +261,7 @@ impl AdapterBaseline {
     }
 }
 
-/// A device's name covers its ports and its PCIe link.
+/// Accepts one subject, or all. A device's name covers its ports and its PCIe link.
 pub fn accept(baseline: &mut Baseline, snapshot: &Snapshot, subject: Option<&str>) -> Vec<String> {
     let Baseline { adapters, removed_adapters, .. } = baseline;
     let mut matched = Vec::new();

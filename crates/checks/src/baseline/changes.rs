@@ -34,7 +34,7 @@ pub(crate) struct Facts(BTreeMap<(String, String), Fact>);
 
 struct Fact {
     value: String,
-    /// The words for a baseline that lacks it.
+    /// What to print for a baseline that lacks this fact.
     otherwise: &'static str,
 }
 

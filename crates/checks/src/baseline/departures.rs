@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// What is remembered and no longer there, in the order in which it went. An order outlasts a wrong clock.
+/// The entries that are in the baseline but gone from the host, in the order in which they went. Unlike timestamps, an
+/// order survives a wrong clock.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Departures<K>(Vec<K>);
@@ -14,7 +15,7 @@ impl<K: Ord> Departures<K> {
         self.0.is_empty()
     }
 
-    /// Notes all that is `gone` now, and gives up the `excess` of it that went first.
+    /// Records everything that is `gone` now, and returns the `excess` entries that went first, to be forgotten.
     pub(crate) fn evict(&mut self, mut gone: BTreeSet<K>, excess: usize) -> Vec<K> {
         self.0.retain(|key| gone.remove(key));
         self.0.extend(gone);

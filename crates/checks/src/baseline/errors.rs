@@ -25,7 +25,7 @@ impl AdapterBaseline {
         self.log_accepted_in = boot.map(|(boot_id, uptime)| BootMoment { boot_id, uptime });
     }
 
-    /// Whether a message of this age came before the mark, by each clock that can tell.
+    /// Whether a message of this age is older than the last `accept` or `clear`, by every clock that can tell.
     pub(crate) fn has_dealt_with(&self, age: Duration, snapshot: &Snapshot) -> bool {
         let age = age.saturating_add(MARGIN);
         let by_wall =

@@ -15,7 +15,7 @@ const MAX_GONE: usize = 1024;
 pub struct InterfaceBaseline {
     /// The IPoIB interfaces that have had a carrier: by port and partition, the name that each last had.
     pub ipoib: BTreeMap<String, BTreeMap<u16, String>>,
-    /// The IPoIB interfaces, by name, that may be down although their like on other cards is up.
+    /// The IPoIB interfaces, by name, that may be down although the same interface is up on other cards.
     pub accepted: BTreeSet<String>,
     /// Each bond's members, with their best speed in Mb/s.
     pub bonds: BTreeMap<String, BTreeMap<String, Option<u32>>>,
@@ -58,7 +58,7 @@ impl InterfaceBaseline {
         }
     }
 
-    /// A bond answers to its own name, and to those of its RDMA port and device.
+    /// A bond can be accepted by its own name, or by that of its RDMA port or device.
     pub(crate) fn accept_bonds(&mut self, snapshot: &Snapshot, subject: Option<&str>) -> Vec<String> {
         let named = snapshot
             .ports()

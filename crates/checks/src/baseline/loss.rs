@@ -1,4 +1,5 @@
-//! Without its baseline, a link that came back slower looks healthy. So the loss stands until someone accepts it.
+//! Reports that the baseline was lost, until somebody accepts that. Without it, a link that came back slower looks
+//! healthy.
 
 use fabricwatch_model::report::BASELINE_LOST;
 use fabricwatch_model::{Finding, Status};

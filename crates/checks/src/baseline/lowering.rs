@@ -1,4 +1,4 @@
-//! Takes an acceptance out of the baseline again, and keeps what has been learned since.
+//! Undoes an `accept`, and keeps what the baseline has learned since.
 
 use std::collections::BTreeSet;
 
@@ -29,7 +29,7 @@ impl Lowering {
         let [before, after, now] = [&self.before, &self.after, &*baseline].map(to_tree);
         let merged = merge(Some(&before), Some(&after), Some(&now)).and_then(from_tree);
         let present = std::mem::replace(baseline, merged.unwrap_or(self.before));
-        // The losses since the acceptance count on top of those that it forgot.
+        // Restore the link losses that `accept` forgot, and add those that came after it.
         for adapter in &mut baseline.adapters {
             let Some(recent) = present.adapters.iter().find(|other| identity(other) == identity(adapter))
             else {

@@ -36,7 +36,7 @@ pub use crate::families::subnet::SubnetBaseline;
 pub struct Baseline {
     /// Those that are gone come first, in the order in which they went.
     pub adapters: Vec<AdapterBaseline>,
-    /// Adapters whose absence was accepted, oldest first. One that returns is held to what it could do.
+    /// Adapters whose absence was accepted, oldest first. One that returns must reach its earlier rates.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub removed_adapters: Vec<AdapterBaseline>,
     #[serde(skip_serializing_if = "InterfaceBaseline::is_empty")]

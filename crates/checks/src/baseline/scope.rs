@@ -1,4 +1,4 @@
-//! Keeps an acceptance to what was looked at and what needed it.
+//! Limits `accept` to what could be read and to what had a fault.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,8 @@ use super::{AdapterBaseline, Baseline, InterfaceBaseline};
 use crate::port_key::history_key;
 
 impl Baseline {
-    /// Takes from `old` all that `snapshot` says nothing about. Returns names for the parts of that which `subject` covers.
+    /// Restores from `old` everything that `snapshot` does not show. Returns the names of those parts that `subject`
+    /// covers.
     pub(crate) fn keep_unseen(
         &mut self,
         old: &Self,
@@ -48,8 +49,8 @@ impl Baseline {
         kept
     }
 
-    /// An acceptance excuses a subject from comparisons, and from its kernel messages. Where `report` has nothing
-    /// to excuse, that could only hide a later fault.
+    /// `accept` exempts a subject from comparisons and from its kernel messages. This takes the exemption back where
+    /// `report` has no such fault, because it could only hide a later one.
     pub(crate) fn drop_needless_exemptions(&mut self, old: &Self, report: &Report) {
         let needs_excuse = |finding: &&Finding| {
             finding.status.is_fault()

@@ -1,4 +1,4 @@
-//! What is remembered of each switch. The daemon stores it at each change, so little here moves with time.
+//! The baseline of each switch. The daemon saves the state file at each change, so little here may change with time.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Facts;
 use crate::policy::version_numbers;
 
-/// In seconds. A switch is asked some time after the round begins, so its boot time is known only this well.
+/// In seconds: how exactly a switch's boot time is known. Each switch is asked some time after the survey begins.
 pub(crate) const BOOT_SLACK: u64 = 120;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,20 +23,21 @@ pub(crate) struct Known {
     pub subnet: String,
     pub psid: String,
     pub firmware: String,
-    /// It may differ from the others' for as long as it is this.
+    /// This version was accepted although similar switches run another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted_firmware: Option<String>,
-    /// A moment of its present boot, and its uptime in seconds then.
+    /// A Unix time since its last boot, and its uptime in seconds at that time.
     running: Option<(u64, u64)>,
     /// When its last reboot was noticed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reboot_noticed: Option<u64>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     dead_supplies: BTreeSet<u8>,
-    /// Those of the dead supplies that are meant to be.
+    /// The dead supplies that were accepted.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub accepted_supplies: BTreeSet<u8>,
-    /// The errors of each port at the latest single sweep, and at the one before. The daemon has its history instead.
+    /// Each port's totals at the latest run of the `sweep` command, and at the run before. The daemon uses its history
+    /// instead.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub counts: BTreeMap<u8, Count>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -72,11 +73,11 @@ impl Known {
         }
     }
 
-    /// Takes in the uptime at `time`, and returns whether the switch has booted since it was last seen.
+    /// Records the uptime at `time`, and returns whether the switch has booted since it was last seen.
     ///
-    /// Uptime need not fall: between two readings that are far apart, it can pass its old value again. The boot then
-    /// lies after the stored moment. That moment is renewed whenever uptime has doubled, so this host's clock would
-    /// have to jump by half the uptime to feign a reboot.
+    /// A lower uptime is not the only sign: between two readings far apart, the uptime can pass its old value again. So
+    /// we also check whether the boot came after the stored time. That time is renewed whenever the uptime has doubled,
+    /// so this host's clock would have to jump by half the uptime to cause a false report.
     pub fn has_rebooted(&mut self, time: u64, uptime: u64) -> bool {
         let booted = time.saturating_sub(uptime);
         let rebooted = self
@@ -98,7 +99,8 @@ impl SwitchBaseline {
         self.0.get(&guid)
     }
 
-    /// By subnet and PSID. A switch that is silent keeps its vote, so that its silence cannot turn the majority.
+    /// The usual firmware by subnet and PSID. A silent switch still counts, so that its silence cannot change the
+    /// majority.
     pub(crate) fn usual_firmware(&self) -> BTreeMap<(&str, &str), Usual<'_>> {
         let mut votes = BTreeMap::<_, BTreeMap<&str, usize>>::new();
         for known in self.0.values().filter(|known| !known.psid.is_empty() && is_version(&known.firmware)) {
@@ -162,7 +164,7 @@ pub(crate) fn is_version(firmware: &str) -> bool {
     version_numbers(firmware).iter().any(|number| *number > 0)
 }
 
-/// The supplies without power beside one that has it.
+/// The supplies that deliver no power. Empty if none works, since the switch is running and the report must be wrong.
 pub(crate) fn dead_supplies(supplies: &[Supply]) -> impl Iterator<Item = &Supply> {
     let is_credible = supplies.iter().any(|supply| supply.delivers);
     supplies.iter().filter(move |supply| is_credible && !supply.delivers)

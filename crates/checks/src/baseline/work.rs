@@ -1,12 +1,12 @@
-//! Keeps the baseline from learning what it sees during planned work.
+//! Keeps the baseline from learning what it sees during maintenance.
 
 use super::{AdapterBaseline, Baseline};
 use crate::maintenance::Cover;
 
 impl Baseline {
-    /// Runs `learn`, and takes back what that changed of the covered parts. `time` is the poll's.
+    /// Runs `learn`, and then undoes its changes to whatever is under maintenance. `time` is the poll's.
     ///
-    /// The subnet's part is too large to copy at each poll, so it leaves the covered links out by itself.
+    /// The subnet's baseline is too large to copy at each poll, so it skips the links under maintenance by itself.
     pub(crate) fn learn_except(&mut self, cover: &Cover, time: u64, learn: impl FnOnce(&mut Self)) {
         if cover.is_empty() {
             return learn(self);
@@ -35,7 +35,8 @@ impl Baseline {
         self.ceph.keep_ports(old.ceph, |port| cover.has(port));
     }
 
-    /// Only whether a card is there, and its name, follow the host: the checks find it by those.
+    /// Restores the adapters under maintenance. Only their presence and names stay up to date, because checks find
+    /// cards by those.
     fn keep_adapters(&mut self, old: &Self, cover: &Cover, time: u64) {
         let is_covered = |card: &AdapterBaseline| cover.has(card.pci.as_ref().unwrap_or(&card.name));
         let mut has_dropped_one = false;
@@ -52,7 +53,7 @@ impl Baseline {
                 if !is_covered(before) && !cover.has(&format!("{}/{number}", now.name)) {
                     continue;
                 }
-                // Earlier losses still age. Those of this poll are the last, and bear its time.
+                // Drop the losses of this poll, which are last and have its time. Earlier ones still expire as usual.
                 let mut losses = learnt.remove(number).map(|port| port.losses).unwrap_or_default();
                 let of_now = |losses: &[u64]| losses.iter().filter(|loss| **loss == time).count();
                 losses.truncate(losses.len() - of_now(&losses).saturating_sub(of_now(&earlier.losses)));

@@ -8,7 +8,8 @@ use crate::subject::{Kind, Subject};
 use crate::verdict::Verdict;
 use crate::verdicts::Verdicts;
 
-/// A file past a limit may ask for any number of `subjects`, so nobody can say that they are all there.
+/// Reports files that are too large to read. They may ask for any number of `subjects`, so we cannot say that none is
+/// missing.
 pub fn report_too_large(out: &mut Verdicts, subjects: &str, files: &[Unreadable]) {
     if let Some(file) = files.iter().find(|file| file.too_large) {
         out.unknown(Subject::new(Kind::Group, subjects), &format!("{}: {}", file.path, file.reason))
@@ -16,7 +17,8 @@ pub fn report_too_large(out: &mut Verdicts, subjects: &str, files: &[Unreadable]
     }
 }
 
-/// Why the file that a fault's expectation came from cannot be read, if it is among `files` or in one of them.
+/// If a fault's expectation came from one of the unreadable `files`, or from a file inside one, says why it cannot be
+/// read.
 pub fn lost_expectation(fault: &Verdict, files: &[Unreadable]) -> Option<String> {
     let Some(Source::File { path, .. }) = &fault.basis else { return None };
     let file = files.iter().find(|file| std::path::Path::new(path).starts_with(&file.path))?;

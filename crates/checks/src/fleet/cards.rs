@@ -49,7 +49,7 @@ pub fn compare(members: &[Member], results: &mut Results) {
     });
     let odd: HashSet<_> = results.vote(&CARDS, counts.collect()).iter().map(|(host, _)| *host).collect();
 
-    // That a missing card has no active port is no news.
+    // A host that was reported for a missing card is not reported again for that card's ports.
     let active = complete().filter(|(index, _)| !odd.contains(index)).filter_map(|(index, host)| {
         let count: Option<usize> = real_ports(host).map(|port| port.active.map(usize::from)).sum();
         Some((*index, count?.to_string()))

@@ -1,4 +1,4 @@
-//! Compares hosts with each other. A host that has always been wrong looks right to itself.
+//! Compares hosts with each other. That finds a host which has always been wrong, and so matches its own baseline.
 
 mod cards;
 mod mounts;

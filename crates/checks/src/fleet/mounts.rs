@@ -24,7 +24,7 @@ pub fn compare(members: &[Member], results: &mut Results) {
         let what = format!("mount {mountpoint}");
         let question = Question { what: &what, remedy: PRESENCE_REMEDY, is_version: false };
         if mounted.values().any(|mount| mount.on_demand) {
-            // Whether it is there says only whether somebody has just used it.
+            // An automount is present only if somebody has just used it, so its absence means nothing.
         } else if is_rare(mounted.len(), readable.len() - mounted.len()) {
             // Each host can have a mount of its own, and to ask all hosts about each would take quadratic time.
             results.outliers_with(&question, &Vec::from_iter(mounted.keys().copied()), "present", "absent");

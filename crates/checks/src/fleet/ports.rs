@@ -1,7 +1,8 @@
-//! Compares what ports and their cards are set to.
+//! Compares the settings of ports and their cards between hosts.
 //!
-//! Device names shift when a card is missing, and the ports of one host may differ on purpose. So ports are not
-//! paired by name: a host agrees with its kind if each of its values is one that the usual host has to spare.
+//! Device names shift when a card is missing, and the ports of one host may differ on purpose. So ports are not paired
+//! by name. Instead, a host agrees with the others if each of its ports can be matched to a different port of the
+//! typical host that has the same value.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -150,7 +151,7 @@ fn compare_class(question: &Question, hosts: &BTreeMap<usize, Values>, results: 
         let answer = match (ports.is_empty(), is_mixed) {
             (true, false) => usual_answer.clone(),
             (false, false) => in_words(ports.iter().copied()),
-            // The odd value can be one that other ports rightly have, so only the numbers tell the hosts apart.
+            // Other ports may rightly have the odd value, so show how many ports have each.
             (true, true) => with_counts(usual),
             (false, true) => with_counts(&hosts[host]),
         };
@@ -183,7 +184,7 @@ fn most_common<'a, 'b>(hosts: &'a BTreeMap<usize, Values<'b>>) -> Option<&'a Val
 fn beyond<'a, 'b>(values: &'a Values<'b>, usual: &Values) -> Vec<&'a (String, &'b PortRow)> {
     let mut spare: HashMap<&str, usize> = HashMap::new();
     for (value, _) in usual {
-        // A host with more ports is named for that. Its further ports may have any of the usual values.
+        // Having more ports is reported separately. The extra ports may have any of the usual values.
         *spare.entry(value).or_insert(values.len().saturating_sub(usual.len())) += 1;
     }
     // Ports that match the usual host's in the same slot are served first, so that the one that differs is left over.

@@ -1,7 +1,7 @@
 //! Sorts hosts into kinds: by name where the names follow a scheme, and then by their cards.
 //!
-//! The hard part is a host with other cards than the rest. It has a role of its own, or it is the very outlier that
-//! we look for. [`Build::is_odd_one_of`] decides.
+//! The hard case is a host whose cards differ from the rest. It either has a different role, or is exactly the outlier
+//! that we are looking for. [`Build::is_odd_one_of`] decides.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +12,7 @@ use super::Kind;
 use super::cards::cards;
 use super::vote::is_rare;
 
-/// A build is held against only this many larger ones, which keeps the cost linear.
+/// A build is compared with only this many more common ones, which keeps the cost linear.
 const MOST_CANDIDATES: usize = 32;
 
 pub fn kinds(hosts: &[Inventory]) -> Vec<Kind> {
@@ -119,18 +119,18 @@ impl<'a> Build<'a> {
         self.cards_beyond(usual).max(usual.cards_beyond(self))
     }
 
-    /// Whether these hosts are meant to be like the more numerous `usual` ones. The more their cards differ, the
-    /// more else must speak for that. `is_named_role` says that their names do.
+    /// Whether these hosts should have the same cards as the more numerous `usual` ones. The more their cards differ,
+    /// the more other evidence is needed. `is_named_role` is true if their names suggest the same role.
     fn is_odd_one_of(&self, usual: &Self, is_named_role: bool) -> bool {
         let (few, many) = (self.hosts.len(), usual.hosts.len());
         if !is_rare(few, many) || usual.size() == 0 {
             return false;
         }
-        // Seven cards of eight are nobody's design.
+        // A small difference, such as seven cards instead of eight, is a fault and not a design.
         if self.changes_from(usual) * 4 <= usual.size() {
             return true;
         }
-        // Hosts break one by one. Many that differ in the same way were bought so.
+        // Hosts break one at a time. If many differ in the same way, they were bought that way.
         if few > 1 && few * 5 > many {
             return false;
         }

@@ -88,7 +88,7 @@ fn count(answers: &[(String, Vec<usize>)]) -> usize {
     answers.iter().map(|(_, hosts)| hosts.len()).sum()
 }
 
-/// Outvoted two to one. So of two hosts neither is rare.
+/// Whether the leading value has at least twice as many hosts. So when two hosts disagree, neither is rare.
 pub fn is_rare(hosts: usize, leading: usize) -> bool {
     hosts * 2 <= leading
 }

@@ -1,4 +1,4 @@
-//! All that some planned work touches, as the host is now.
+//! Everything that a maintenance covers, on the host as it is now.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ pub(crate) struct Cover {
     whole_host: bool,
     /// What was asked for.
     anchors: BTreeSet<String>,
-    /// The same with all its parts, by the names that subjects have.
+    /// What was asked for and all of its parts, under the names that subjects have.
     names: BTreeSet<String>,
     /// What is left out all the same.
     exceptions: BTreeSet<String>,
@@ -69,16 +69,16 @@ impl Cover {
     pub fn covers(&self, subject: &Subject) -> bool {
         let has = |name: &Option<String>| name.as_deref().is_some_and(|name| self.has(name));
         match subject.kind {
-            // It bears the name of a local port, and is no part of that.
+            // A subnet is named after a local port, but maintenance on that port does not cover it.
             Kind::Subnet => self.whole_host || self.anchors.contains(&subject.name),
-            // These only pass through a device, and can have faults of their own.
+            // These are only reached through a local device, so maintenance on that device does not cover them.
             Kind::SubnetLink(_) | Kind::SubnetNode(_) => self.has(&subject.name),
             Kind::Mount => self.has(&subject.name) || has(&subject.server),
             _ => self.has(&subject.name) || has(&subject.device) || has(&subject.port),
         }
     }
 
-    /// A card is its slot, whatever is in that now.
+    /// Maintenance on a card covers its slot, whichever card is in it now.
     fn add_cards(&mut self, snapshot: &Snapshot, baseline: &Baseline) {
         let is_meant = |name: &String, pci: &Option<String>| {
             self.anchors.contains(name) || pci.as_ref().is_some_and(|pci| self.anchors.contains(pci))

@@ -24,9 +24,9 @@ const CLOCK_STEP: u64 = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Request {
-    /// No subjects stand for the whole host.
+    /// An empty list of subjects means the whole host.
     Start { subjects: Vec<String>, length: Duration, reason: String },
-    /// No subjects stand for every maintenance.
+    /// An empty list of subjects ends every maintenance.
     End { subjects: Vec<String> },
 }
 
@@ -65,7 +65,7 @@ pub enum Done {
 }
 
 impl Done {
-    /// `user` is None where the time ran out. To end nothing is no event.
+    /// The event for the timeline, if anything started or ended. `user` is None if the maintenance expired.
     pub(crate) fn event(&self, user: Option<&str>, snapshot: &Snapshot) -> Option<Event> {
         let (concerned, summary): (Vec<_>, _) = match self {
             Self::Started { maintenance, .. } => {

@@ -29,13 +29,13 @@ pub struct Review {
     pub new: Vec<String>,
     pub standing: Vec<String>,
     pub mended: Vec<String>,
-    /// The faults that came only of the errors counted during the work.
+    /// The faults that were caused only by errors counted during the maintenance.
     pub forgotten: Vec<String>,
     /// What cannot be judged now, and so may be wrong.
     pub unknown: Vec<String>,
     /// Cards, firmware, rates and mounts.
     pub changed: Vec<String>,
-    /// What the baseline has taken in, now that it may.
+    /// What the baseline has learned now that the maintenance is over.
     pub learnt: Vec<String>,
 }
 

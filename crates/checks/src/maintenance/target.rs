@@ -18,8 +18,8 @@ const MAX_ANCHORS: usize = 1000;
 pub(crate) struct Target {
     /// As the report spells it.
     pub name: String,
-    /// The names that still mean it after the work: a card's PCI address, since devices are renamed when one is taken
-    /// out, a switch's GUID, or a server with its mount points.
+    /// Names that will still identify it after the maintenance: a switch's GUID, a server and its mount points, or a
+    /// card's PCI address, since devices are renamed when one is taken out.
     pub anchors: Vec<String>,
 }
 
@@ -39,7 +39,8 @@ impl Target {
     }
 }
 
-/// No targets stand for the whole host, which also answers to its own name. `meaning` knows switches and servers.
+/// Finds what the typed names mean. An empty result means the whole host, which can also be given by its name.
+/// `meaning` looks up switches and servers.
 pub(crate) fn resolve(
     typed: &[String],
     snapshot: &Snapshot,

@@ -13,7 +13,8 @@ pub struct Devices {
     pub exclude: Vec<Glob>,
 }
 
-/// To include a port is to include its device. The same for `exclude` would hide the device's other port.
+/// Reads `include`, where naming a port includes its device. `exclude` does not do that, as it would hide the device's
+/// other port.
 fn whole_devices<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Glob>, D::Error> {
     let device = |pattern: Glob| pattern.split_port().map_or(pattern, |(device, _)| device);
     Ok(Vec::<Glob>::deserialize(input)?.into_iter().map(device).collect())

@@ -30,7 +30,7 @@ pub struct Expect {
     pub scope: Scope,
 }
 
-/// What the rest of the configuration says is looked at. An expectation outside it cannot bind.
+/// What the rest of the configuration tells us to read. An expectation about anything else has no effect.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     pub devices: Devices,
@@ -118,7 +118,8 @@ pub struct ExpectNfsd {
 }
 
 impl ExpectDevice {
-    /// An entry for a board asks for no such card by itself, so that one file can list all boards of a site.
+    /// How many devices must match. An entry for a board needs none by default, so that one file can list all boards of
+    /// a site.
     pub(crate) fn least_count(&self) -> usize {
         self.count.unwrap_or(self.board.is_none().into())
     }

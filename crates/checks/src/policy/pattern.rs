@@ -13,7 +13,7 @@ pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 #[serde(try_from = "String")]
 pub struct Glob {
     written: Pattern,
-    /// Our spelling, if it reads as a PCI address or a port in another.
+    /// The pattern in our spelling, if it is a PCI address or a port as another tool spells it.
     respelled: Option<Pattern>,
 }
 
@@ -91,7 +91,7 @@ impl Glob {
         if view.is_physical() { self.matches(&view.device.name) } else { self.is(&view.device.name) }
     }
 
-    /// Only what is written as an address is held against one, so that `*1` is about names alone.
+    /// Only a pattern that looks like a PCI address is compared with the address, so that `*1` matches names alone.
     pub(crate) fn matches_device(&self, name: &str, address: Option<&str>) -> bool {
         self.matches(name) || self.may_be_address() && address.is_some_and(|address| self.matches(address))
     }

@@ -31,7 +31,8 @@ pub fn closest<'a>(written: &str, names: impl IntoIterator<Item = &'a str>) -> O
     best.map(|(_, _, start)| pattern(start))
 }
 
-/// None if they are too far apart, or differ only in a number: `mlx5_7` is no slip for `mlx5_0`.
+/// The number of typos between two names. None if there are too many, or if only a number differs: `mlx5_7` is no typo
+/// for `mlx5_0`.
 fn slips(written: &str, name: &str) -> Option<usize> {
     let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "").replace(':', "/");
     let slips = strsim::osa_distance(written, name);

@@ -13,7 +13,7 @@ use super::{Glob, values};
 use crate::subject::Subject;
 use crate::{Check, Value};
 
-/// Each subject is held against each entry in every poll.
+/// A limit, because every subject is compared with every entry in every poll.
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, Default)]

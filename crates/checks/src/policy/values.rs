@@ -19,7 +19,7 @@ pub fn word<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<
 pub fn span<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let text = String::deserialize(input)
         .map_err(|_| D::Error::custom("expected a duration in quotes, such as \"30s\""))?;
-    // What follows the colon quotes the value, which an error in the file never does.
+    // The message quotes the value after its colon. Cut that off, since errors never show the file's values.
     parse_span(&text).map_err(|error| D::Error::custom(error.split(':').next().unwrap_or_default()))
 }
 

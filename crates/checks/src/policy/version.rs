@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Glob;
 
-/// Each with the outcomes that satisfy it. A longer one comes before its beginning.
+/// Each operator with the orderings that satisfy it. `>=` comes before `>`, so that the longer one matches first.
 const OPERATORS: [(&str, &[Ordering]); 7] = [
     (">=", &[Greater, Equal]),
     ("<=", &[Less, Equal]),

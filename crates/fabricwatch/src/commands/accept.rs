@@ -1,4 +1,5 @@
-//! `accept` and `clear`: through the daemon if one runs, since it would write over a change made behind its back.
+//! `accept` and `clear`. They go through the daemon if one runs, since it would overwrite a change made directly to the
+//! state file.
 
 use anyhow::{Context, Result, anyhow, bail};
 use fabricwatch_checks::{Amendment, Engine, Outcome};
@@ -61,7 +62,8 @@ fn by_ourselves(setup: &Setup, order: &Order) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// A subnet that only the daemon sweeps is out of sight, rather than turned off, so its stored faults stand.
+/// Reads the host. A subnet that only the daemon sweeps counts as unreadable and not as turned off, so its stored
+/// faults stay active.
 fn look(setup: &Setup) -> Snapshot {
     let mut snapshot = setup.snapshot();
     if setup.is_live() && setup.sweep().is_some() {

@@ -39,7 +39,7 @@ pub fn run(flags: &Global, file: &Path) -> Result<()> {
             );
         }
     }
-    // The one file holds what those in the folder say.
+    // The capture gets one merged configuration file, so it does not need those in `conf.d`.
     tree.remove(config::files::DEFAULT_FOLDER);
     tree.insert(config::DEFAULT_PATH, Node::File(setup.config.canonical.clone().into_bytes()));
     tree.insert(CAPTURED_STATE, Node::File(state::encode(&state.baseline, &state.history)));

@@ -1,5 +1,5 @@
-//! The one rule by which `check`, `status`, `watch`, `metrics` and `capture` reach a verdict: it is never better
-//! than the daemon's.
+//! How `check`, `status`, `watch`, `metrics` and `capture` reach a verdict. The rule is that it is never better than
+//! the running daemon's.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -68,7 +68,7 @@ pub fn judge(setup: &Setup, state: State, snapshot: &Snapshot) -> (Report, Deriv
     let mut engine = Engine::new(setup.config.policy(), state.baseline, mode).with_history(state.history);
     let mut report = engine.judge(snapshot);
 
-    // Events and `since` are the daemon's record, and what only we have seen is no part of it.
+    // Events and `since` come from the daemon. Remove those that only this command has added.
     report.events.truncate(report.events.len().saturating_sub(engine.changes().len()));
     let begun = engine.changes().iter().filter(|change| !change.from.is_some_and(Status::is_fault));
     let begun: HashSet<_> = begun.map(|change| (&change.check, &change.subject)).collect();
@@ -84,7 +84,7 @@ pub fn judge(setup: &Setup, state: State, snapshot: &Snapshot) -> (Report, Deriv
     (report, engine.derived().clone())
 }
 
-/// A stored fault of the subnet ends with a look that does not sweep. That does not mean that it is mended.
+/// A stored subnet fault ends when the command does not sweep. That does not mean that it is fixed.
 fn not_swept_again(change: &Event, report: &Report) -> Option<Finding> {
     let is_of_subnet = change.check.starts_with("subnet_") || change.check.starts_with("switch_");
     let was = change.from.filter(|status| status.is_fault() && is_of_subnet)?;

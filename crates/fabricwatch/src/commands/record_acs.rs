@@ -1,4 +1,4 @@
-//! `record-acs`: all that runs with CAP_SYS_ADMIN. It reads no configuration, and listens to nobody.
+//! `record-acs`, the only code that runs with CAP_SYS_ADMIN. It reads no configuration, and opens no socket.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -9,7 +9,7 @@ use fabricwatch_checks::policy::closest;
 use fabricwatch_model::report::{BASELINE_LOST, DAEMON_NOT_ANSWERING, Skipped};
 use fabricwatch_model::{Finding, Report, Status, text};
 
-/// They say that the verdict cannot be trusted, whichever checks it is about.
+/// These findings mean that the whole verdict cannot be trusted, so no selection leaves them out.
 const ALWAYS_COUNTED: [&str; 2] = [BASELINE_LOST, DAEMON_NOT_ANSWERING];
 /// The line on what was left out names this many problems.
 const MAX_NAMED: usize = 3;

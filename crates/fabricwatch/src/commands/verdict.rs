@@ -14,7 +14,8 @@ use crate::output;
 use crate::setup::Setup;
 use crate::state::State;
 
-/// Without the daemon's holds, this is what keeps a link that is just retraining from draining a node.
+/// Without a daemon there are no holds. Looking again after this delay keeps a link that is just retraining from
+/// draining a node.
 const SECOND_LOOK: Duration = Duration::from_secs(2);
 const WAIT_INTERVAL: Duration = Duration::from_secs(1);
 const WATCH_INTERVAL: Duration = Duration::from_secs(2);
@@ -34,7 +35,7 @@ pub fn check(
     Ok(report.status)
 }
 
-/// The first healthy verdict, or the last one. A fault that is not yet confirmed is no health.
+/// The first healthy verdict, or the last one. A fault that is not yet confirmed does not count as healthy.
 fn wait_for_health(setup: &Setup, selection: &Selection, patience: Duration) -> Result<Report> {
     let start = Instant::now();
     loop {

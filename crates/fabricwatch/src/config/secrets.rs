@@ -5,7 +5,7 @@ const SECRETS: [(&str, &str); 2] = [("subnet", "m_key"), ("subnet", "vs_key")];
 
 /// Whether the value at the end of these keys must be hidden. It is asked of values that are no tables.
 pub fn is_secret(path: &[&str]) -> bool {
-    // serde also takes a table as the list of its values, where a secret has no name to find it by.
+    // serde also accepts a table written as a list of its values. A secret has no key there, so hide the whole list.
     SECRETS.iter().any(|&(table, key)| path == [table, key] || path == [table])
 }
 

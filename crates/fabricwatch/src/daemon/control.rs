@@ -100,7 +100,7 @@ pub fn listen(setup: &Setup, latest: &Latest, commands: &Sender<Command>) -> Res
     for name in state_names(setup).into_iter().chain([host_name(setup)]) {
         let mut bound = bind(&name);
         if let Err(error) = &bound {
-            // A stranger who has taken the name must not keep the daemon from starting.
+            // If another user has taken the socket's name, the daemon must still start.
             anyhow::ensure!(
                 name == host_name(setup) || !matches!(connect(setup, &name, REPORT_PATIENCE), Some(Ok(_))),
                 "another fabricwatch is using the state directory {}; stop it, or give this one its own --state-dir",
@@ -207,7 +207,8 @@ fn is_root_or_us(uid: u32) -> bool {
     uid == 0 || uid == rustix::process::geteuid().as_raw()
 }
 
-/// None if nobody listens, or nobody whom we believe. Whoever can write the state file could mislead us anyway.
+/// None if nobody listens, or the listener is not trusted. We trust whoever can write the state file, since they could
+/// mislead us anyway.
 fn connect(setup: &Setup, name: &str, patience: Duration) -> Option<Result<UnixStream>> {
     let socket = rustix::net::socket(AddressFamily::UNIX, SocketType::STREAM, None).ok()?;
     // This also bounds the wait for a place in the daemon's queue.

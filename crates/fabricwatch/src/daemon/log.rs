@@ -46,7 +46,8 @@ pub fn event(report: &Report, event: &Event) {
     }
 }
 
-/// A fault that outlasted a restart is no event, but whoever reads this daemon's log must learn of it.
+/// Logs the faults that were active before the restart. They cause no event, but this daemon's log should still show
+/// them.
 fn inherited_faults(report: &Report, changes: &[Event]) {
     let changed: HashSet<_> = changes.iter().map(|change| (&change.check, &change.subject)).collect();
     let faults = report.findings.iter().filter(|finding| finding.status.is_fault());

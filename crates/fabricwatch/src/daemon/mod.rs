@@ -26,7 +26,7 @@ use self::published::Latest;
 use self::saver::Saver;
 use crate::setup::Setup;
 
-/// How long a stop waits for the poll in hand to end, so that its state can be saved.
+/// How long a stop waits for the current poll to end, so that its state can be saved.
 const STOP_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
 
 pub fn initial_stats(setup: &Setup) -> DaemonStats {

@@ -11,10 +11,10 @@ use fabricwatch_model::report::Event;
 use super::state_writer::StateWriter;
 use crate::state::State;
 
-/// While a fault stands, a daemon that is killed loses at most this much of the windows behind it.
+/// While a fault is active, a daemon that is killed loses at most this much of its counter history.
 const CHECKPOINT: Duration = Duration::from_secs(300);
-/// Each write has the whole timeline, so a flapping port must not cause one on every poll. In the long run, a full
-/// timeline is written once in this time, and a smaller one as much more often as it is smaller.
+/// Each write includes the whole timeline, so a flapping port must not cause one on every poll. On average, a full
+/// timeline is written at most once in this time. The pause shrinks in proportion for a smaller one.
 const PAUSE_WHEN_FULL: Duration = Duration::from_secs(300);
 /// Writes may get this far ahead of that pace, so that the events of one incident are all saved at once.
 const BURST: Duration = Duration::from_secs(1800);
@@ -26,9 +26,9 @@ pub struct Saver {
     submitted_at: Duration,
     /// Something has changed that must outlast a crash.
     due: bool,
-    /// It must not wait either, as an acceptance must not.
+    /// The change must be saved without the usual pause, as after `accept`.
     urgent: bool,
-    /// When the pauses that the writes so far have earned are over.
+    /// Each write moves this forward by its pause. Writes wait while it is more than `BURST` ahead of now.
     rested_at: Duration,
 }
 
@@ -66,7 +66,7 @@ impl Saver {
         }
     }
 
-    /// Returns false while the file is not ours to write.
+    /// Returns false until the writer has read and locked the state file.
     pub fn save(&self, engine: &Engine) -> bool {
         self.writer.submit(|| State { baseline: engine.baseline().clone(), history: engine.history() })
     }

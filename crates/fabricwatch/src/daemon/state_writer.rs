@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::state::{self, State, Store};
 
 const RETRY: Duration = Duration::from_secs(10);
-/// How often it looks whether the file is still there.
+/// How often to check that the file still exists.
 const LOOK: Duration = Duration::from_secs(2);
 /// How long the start, a stop, or `accept` waits for the disk.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -54,7 +54,7 @@ impl StateWriter {
         work.loaded.take().unwrap_or_else(|| State::lost(HANGING))
     }
 
-    /// What the file holds, if that could be had only after the start.
+    /// The file's contents, if it became readable only after the daemon started.
     pub fn take_late_state(&self) -> Option<State> {
         self.0.lock().loaded.take()
     }

@@ -1,4 +1,5 @@
-//! Measures JSON before it is decoded. Three bytes, `{},`, can decode to hundreds, so a file's size bounds nothing.
+//! Estimates the memory that JSON needs before it is decoded. Three bytes, `{},`, can decode to hundreds, so a limit on
+//! the file's size is not enough.
 
 use std::cell::Cell;
 use std::fmt;

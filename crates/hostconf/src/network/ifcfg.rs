@@ -48,7 +48,7 @@ fn is_address(key: &str) -> bool {
     key.starts_with("IPADDR") || key == "IPV6ADDR"
 }
 
-/// The name outranks HWADDR, so that a replaced card is still held to its file.
+/// The name wins over HWADDR, so that the file still applies after the card was replaced.
 fn matcher(settings: &[Setting], suffix: &str) -> Matcher {
     let get = |key| last(settings, "", key).map(|setting| setting.value.as_str());
     let child = get("PHYSDEV").zip(get("PKEY_ID")).and_then(|(parent, key)| partition(parent, key));

@@ -25,7 +25,7 @@ pub fn read(host: &mut Host, profiles: &mut Profiles) {
             continue;
         }
         let Some(settings) = ini::load(host, &path, Dialect::Keyfile, allow) else { continue };
-        // A profile that NetworkManager made up mirrors the interface as it found it.
+        // A profile that NetworkManager generated only copies the interface's state, and shows no intent.
         if settings.iter().any(|s| &*s.section == ".nmmeta" && boolean(&s.value) == Some(true)) {
             continue;
         }

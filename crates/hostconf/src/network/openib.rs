@@ -1,4 +1,4 @@
-//! OFED's openib.conf, which speaks for every IPoIB interface.
+//! OFED's openib.conf, which applies to every IPoIB interface.
 
 use fabricwatch_model::declared::DeclaredInterface;
 
@@ -23,7 +23,7 @@ pub fn read(host: &mut Host) -> DeclaredInterface {
         // `auto` depends on the adapter and the release, so it declares nothing.
         mode: get("SET_IPOIB_CM").and_then(|setting| setting.intent(|word| boolean(word).map(mode_of))),
         mtu: get("IPOIB_MTU").and_then(|setting| setting.intent(mtu)),
-        // This ONBOOT is about the driver. Loading it starts no interface, but not loading it starts none.
+        // This ONBOOT loads the driver. `yes` does not mean that an interface is started, but `no` means that none is.
         at_boot: get("ONBOOT").and_then(|setting| setting.intent(boolean)).filter(|boot| !boot.value),
         addressed: None,
     }

@@ -28,7 +28,8 @@ struct Automounter<'a, 'b> {
     broken: &'a mut Vec<BrokenMount>,
     /// Whether an entry's options add to those of the master map, as by default, or replace them.
     append: bool,
-    /// A file is one or the other: a capture keeps only one reduced copy of it.
+    /// The files that were read as master maps. None is also read as a file map, because a capture keeps only one
+    /// reduced copy of a file.
     masters: BTreeSet<String>,
     maps: BTreeSet<String>,
     folders: BTreeSet<String>,

@@ -16,7 +16,7 @@ use crate::Files;
 use crate::host::Host;
 use crate::room;
 
-/// A mount as one file describes it, before nfsmount.conf has its say.
+/// A mount as one file describes it, before the defaults of nfsmount.conf are applied.
 struct Mount {
     mountpoint: String,
     export: String,

@@ -92,7 +92,7 @@ fn is_free_text(option: &str) -> bool {
         || ["comment", "fsc", "addr", "mounthost", "mountproto"].contains(&&*key)
 }
 
-/// Its four letters, in any order.
+/// Whether a word has the four letters of `rdma`, in any order.
 fn resembles_rdma(word: &str) -> bool {
     word.len() == 4 && "rdma".chars().all(|letter| word.contains(letter))
 }

@@ -92,7 +92,8 @@ fn allow(section: &str, key: &str, value: &str) -> Option<String> {
     }
 }
 
-/// Only a whole unit shows that it is not NFS. Reading its own files again replaces what a capture keeps of them.
+/// Keeps the server and path of a mount that is not NFS out of captures. Only the whole unit shows its type, so its
+/// files are read again, which replaces the capture's copies.
 fn keep_no_places(host: &mut Host, name: &str, settings: &[Setting]) {
     let placeless: Allow = |section, key, value| match key {
         "What" | "Where" => (section == "Mount" && value.is_empty()).then(String::new),

@@ -23,7 +23,7 @@ pub type Allow = fn(&str, &str, &str) -> Option<String>;
 
 /// Longer section names are cut, since each is looked at once per key.
 const MAX_SECTION: usize = 4200;
-/// The keys that stand for a malformed line. Each is such a line itself.
+/// What a capture keeps in place of a malformed line. Each is malformed in the same way when it is read again.
 const BAD_HEADER: &str = "[section";
 const BAD_LINE: &str = "the text";
 

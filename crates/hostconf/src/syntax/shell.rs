@@ -45,7 +45,7 @@ fn commands(line: &str) -> impl Iterator<Item = &str> {
         match (quote, c) {
             _ if previous == '\\' => {}
             (None, '"' | '\'') => quote = Some(c),
-            // A comment is a quote that nothing on this line closes.
+            // Treat a comment as a quote that is never closed.
             (None, '#') if matches!(previous, ' ' | '\t' | ';') => quote = Some('\n'),
             (Some(open), _) if open == c => quote = None,
             _ => {}

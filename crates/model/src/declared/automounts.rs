@@ -13,7 +13,7 @@ pub struct Automount<'a> {
     pub mountpoint: &'a str,
     pub export: &'a str,
     pub option: Option<TransportOption>,
-    /// By its own option, or by nfsmount.conf.
+    /// Whether the entry's own options, or nfsmount.conf, ask for RDMA.
     pub asks_for_rdma: bool,
     pub source: Source,
 }
@@ -27,7 +27,7 @@ struct Line {
 #[derive(Clone, Debug, PartialEq)]
 struct Entry {
     mountpoint: Range<usize>,
-    /// The export follows the mount point among the names.
+    /// Where the export ends in the shared string. It starts where the mount point ends.
     export_end: usize,
     transport: Option<Transport>,
     transport_line: Option<Line>,

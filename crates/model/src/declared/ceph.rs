@@ -3,7 +3,7 @@
 use super::Unreadable;
 use crate::{Intent, Source};
 
-/// Ceph also takes settings from its monitors' database, so an empty one proves nothing.
+/// Ceph also takes settings from its monitors' database, so finding none here does not prove that it avoids RDMA.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeclaredCeph {
     /// One for each set of options with which some messenger selects RDMA, the confirmed ones first.
@@ -16,8 +16,8 @@ pub struct DeclaredCeph {
 pub struct CephRdma {
     /// Who uses them: `osd.3`, or a whole kind such as `osd` or `client`.
     pub users: Vec<String>,
-    /// One of `users` is a client, or a daemon that systemd starts here. Otherwise the host shows no daemon
-    /// at all, and these may be the options of other hosts that share the file.
+    /// True if one of `users` is a client, or a daemon that systemd starts on this host. False if the host shows no
+    /// Ceph daemon at all: the options may then be meant for other hosts that share the file.
     pub confirmed: bool,
     /// The line that selects RDMA for the public network.
     pub public: Option<Source>,

@@ -1,4 +1,4 @@
-//! What the network configuration asks of each interface, and which file has the last word.
+//! What the network configuration asks of each interface, and which file wins when they disagree.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -33,7 +33,7 @@ pub struct DeclaredInterface {
     pub mtu: Option<Intent<u32>>,
     /// Whether it is started at boot.
     pub at_boot: Option<Intent<bool>>,
-    /// Where it is given a static address.
+    /// The line that gives it a static address, if any.
     pub addressed: Option<Source>,
 }
 
@@ -51,7 +51,7 @@ impl DeclaredNetwork {
     pub fn interface(&self, name: &str, address: Option<&str>) -> DeclaredInterface {
         let ipoib = address.is_none_or(is_ipoib);
         let mut profiles = self.profiles.matching(name, address, ipoib);
-        // A profile left behind by another manager says nothing against the one that is started.
+        // A leftover profile of another network manager must not override the profile that is started.
         let starts = |profile: &DeclaredInterface| profile.at_boot.as_ref().map(|boot| boot.value);
         if profiles.iter().any(|profile| starts(profile) == Some(true)) {
             profiles.retain(|profile| starts(profile) != Some(false));
@@ -103,7 +103,8 @@ fn is_stock(source: &Source) -> bool {
     matches!(source, Source::File { path, .. } if path.starts_with("/usr/") || path.starts_with("/lib/"))
 }
 
-/// Signs of IPoIB outrank a stated Ethernet, which people copy from another profile and netplan requires.
+/// Signs of IPoIB win over a type of Ethernet, because people copy that type from other profiles and netplan requires
+/// it.
 fn kind(name: &str, matcher: &Matcher, declared: &DeclaredInterface) -> InterfaceKind {
     let by_name = InterfaceKind::of_name(name);
     let has_guid = matcher.addresses.iter().any(|address| address.split(':').count() == 8);
@@ -222,8 +223,8 @@ fn is_ipoib(address: &str) -> bool {
     address.split(':').count() == 20
 }
 
-/// The part of an address that lasts. Of IPoIB's 20 bytes that is the last 8, the port GUID: the flags and
-/// the queue pair number change with the mode and from boot to boot.
+/// The part of a hardware address that never changes. Of IPoIB's 20 bytes that is the last 8, the port GUID: the flags
+/// and the queue pair number change with the mode and from boot to boot.
 fn identity(address: &str) -> String {
     let bytes: Vec<&str> = address.trim().split([':', '-']).collect();
     bytes[bytes.len().saturating_sub(8)..].join(":").to_ascii_lowercase()

@@ -1,4 +1,4 @@
-//! What the host's files ask of NFS, and which of them speaks for a given mount.
+//! What the host's files ask of NFS, and which file applies to a given mount.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -77,13 +77,14 @@ pub struct DeclaredNfs {
     pub links: BTreeMap<String, String>,
     /// The mount points whose links, if they have any, could not be followed.
     pub unfollowed: BTreeSet<String>,
-    /// The administrator asks for an RDMA listener: in a file or in words of their own, or with `--rdma`.
+    /// Where the administrator asks for an RDMA listener: in a file or a line that is not the shipped default, or with
+    /// `--rdma`.
     pub server_rdma: Option<Source>,
-    /// `rdma=y` in the main nfs.conf, as upstream ships it, which proves little.
+    /// `rdma=y` in the main nfs.conf. Upstream ships the file that way, so it is only weak evidence of intent.
     pub server_rdma_stock: Option<Source>,
-    /// Upstream's `rdma-port=20049` stands beside it, so every version of nfsd tries to listen.
+    /// The file also has upstream's `rdma-port=20049`, which makes every version of nfsd try to listen.
     pub stock_names_port: bool,
-    /// That file has settings for the server which upstream's lacks.
+    /// The main nfs.conf has server settings that upstream's does not, so somebody has edited it.
     pub stock_is_edited: bool,
     /// The server's files turn the RDMA listener off.
     pub server_rdma_off: Option<Source>,
@@ -97,7 +98,7 @@ pub struct DeclaredNfs {
 }
 
 impl DeclaredNfs {
-    /// The automounter's mounts that ask for RDMA, less those whose place fstab or a unit has taken.
+    /// The automounter's mounts that ask for RDMA, except where fstab or a unit names the same mount point.
     pub fn rdma_automounts(&self) -> impl Iterator<Item = DeclaredMount> {
         self.requests.automounts.asking_for_rdma().filter_map(|mount| self.automount(mount))
     }
@@ -120,8 +121,8 @@ impl DeclaredNfs {
 
     /// The transport that was asked for when `export` was mounted on `mountpoint`.
     ///
-    /// A line written for this very export outranks utab, which can be stale and which records a script's
-    /// retry over TCP as faithfully as a deliberate one. utab outranks a line that only resembles the mount.
+    /// A line for exactly this export wins over utab, because utab can be stale, and records a script's retry over TCP
+    /// just like a deliberate choice. utab wins over a line that only resembles the mount.
     pub fn requested(&self, mountpoint: &str, export: &str) -> Option<Intent<Transport>> {
         let requests = &self.requests;
         let mounted = Export::new(export);
@@ -164,7 +165,7 @@ pub struct TransportOption {
     pub has_proto: bool,
 }
 
-/// One line's wish for a mount point.
+/// The transport that one line asks for at a mount point.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     /// None for the automounter, which picks among replicas and expands variables.
@@ -177,7 +178,7 @@ pub struct Request {
 pub struct Requests {
     /// From fstab and units, strongest first.
     pub declared: BTreeMap<String, Vec<Request>>,
-    /// The named keys of automount maps, which yield to `declared`.
+    /// The named keys of automount maps. `declared` wins over them.
     pub automounts: Automounts,
     /// `*` keys of automount maps: by the map's folder, then by the offset below the key (often empty).
     pub wildcards: BTreeMap<String, BTreeMap<String, Request>>,
@@ -243,7 +244,7 @@ fn splits(path: &str) -> impl Iterator<Item = (&str, &str)> {
     path.rmatch_indices('/').map(|(slash, _)| (&path[..slash], &path[slash + 1..]))
 }
 
-/// `server:/path`, without the differences of spelling.
+/// A `server:/path`, normalised so that different spellings compare equal.
 struct Export<'a> {
     server: String,
     path: Vec<&'a str>,
@@ -270,8 +271,8 @@ impl<'a> Export<'a> {
         self.path == other.path && self.same_server(other)
     }
 
-    /// Names are never resolved, so the same path on any server may be an alias. On one server, NFSv4 shows
-    /// a path without the part above its pseudo-root.
+    /// Whether the two may be the same export. We never resolve names, so the same path on another server name may be
+    /// an alias. On one server, NFSv4 shows a path without the part above its pseudo-root.
     fn resembles(&self, other: &Self) -> bool {
         let tail = |a: &Self, b: &Self| !b.path.is_empty() && a.path.ends_with(&b.path);
         self.path == other.path || self.same_server(other) && (tail(self, other) || tail(other, self))

@@ -13,7 +13,8 @@ pub enum InterfaceKind {
 }
 
 impl InterfaceKind {
-    /// What the kernel, udev and Red Hat's rules (`mlx5_ib0`) give such a name to. It can be a pattern.
+    /// Guesses the kind from how the kernel, udev and Red Hat's rules (`mlx5_ib0`) name interfaces. `name` can be a
+    /// pattern.
     pub(super) fn of_name(name: &str) -> Self {
         let numbered = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit() || "*?[".contains(c));
         let is = |prefix: &str, name: &str| name.strip_prefix(prefix).is_some_and(numbered);

@@ -10,7 +10,7 @@ use crate::transceiver::Transceiver;
 use crate::view::PortView;
 
 impl Inventory {
-    /// Switchdev representors and the planes of an XDR port are left out: they are no ports that anyone plugs in.
+    /// Switchdev representors and the planes of an XDR port are left out, because they have no cable of their own.
     pub fn of(snapshot: &Snapshot) -> Self {
         let views = snapshot.ports().filter(|view| !view.is_representor() && !view.is_plane());
         let mut ports: Vec<_> = views.map(|view| port_row(snapshot, view)).collect();
@@ -53,7 +53,7 @@ fn port_row(snapshot: &Snapshot, view: PortView<'_>) -> PortRow {
         firmware: identity.firmware.get().cloned(),
         driver: identity.driver.as_ref().map(|driver| driver.name.clone()),
         driver_version: identity.driver.as_ref().and_then(|driver| match (&driver.version, driver.ofed) {
-            // The kernel's own drivers mostly have no version, which must not pass for one that was not read.
+            // Most in-kernel drivers have no version. Say so, or it would look as if the version could not be read.
             (None, Some(false)) => Some("inbox".into()),
             (version, _) => version.clone(),
         }),

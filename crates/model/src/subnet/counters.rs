@@ -72,7 +72,7 @@ pub struct PortCounters {
 }
 
 impl PortCounters {
-    /// Records a counter that is `bits` wide, and so sticks once they are all set.
+    /// Records a counter that is `bits` wide. It is saturated when all of those bits are set.
     pub fn set(&mut self, counter: Counter, value: u64, bits: usize) {
         let bit = 1 << counter as u8;
         self.values[counter as usize] = value;

@@ -102,7 +102,7 @@ pub struct Temperature {
     pub peak_celsius: Option<f64>,
     /// The switch's own limit.
     pub high_limit_celsius: Option<f64>,
-    /// The lower of its two limits, below which it takes the heat to be over.
+    /// The lower of the switch's two limits. Below it, the switch considers an overheating to be over.
     pub low_limit_celsius: Option<f64>,
 }
 
@@ -139,7 +139,7 @@ pub struct Signal {
     pub corrected_bits: u64,
     /// Errors that FEC could not correct. Applications feel these on EDR.
     pub effective_errors: u64,
-    /// Errors that retransmission on the link did not mend either. Applications feel these on HDR and later.
+    /// Errors that retransmission on the link did not repair either. Applications feel these on HDR and later.
     pub symbol_errors: u64,
     /// Errors for each bit before FEC, after it, and after retransmission. 0 for none, and None if the switch gives no ratio.
     pub raw_error_ratio: Option<f64>,

@@ -122,7 +122,7 @@ pub struct Manager {
     pub activity: Option<u32>,
 }
 
-/// What a sweep asked for and did not learn.
+/// Something that a sweep asked for and got no usable answer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Missing {
@@ -138,7 +138,7 @@ pub enum Missing {
 }
 
 impl Missing {
-    /// Whether nodes may lie unseen behind it.
+    /// Whether more nodes may lie behind this gap, unseen.
     pub fn hides_nodes(self) -> bool {
         self <= Self::Status
     }
@@ -241,7 +241,7 @@ impl Link<'_> {
         self.ends.map(|end| end.port.status).into_iter().flatten()
     }
 
-    /// The ends agree, except that one which is not asked about FDR10 calls it QDR.
+    /// The link's rate. Both ends report the same, except that an end which was not asked about FDR10 reports QDR.
     pub fn rate(&self) -> Option<LinkRate> {
         self.statuses().filter_map(|status| status.active).max_by_key(|rate| rate.speed)
     }

@@ -30,7 +30,7 @@ impl Snapshot {
         self.of_interface(interface, |netdev| &netdev.transceiver)
     }
 
-    /// What this poll asked of the driver for a port, with ethtool's requests about its cables.
+    /// How many requests this poll sent to the driver for a port, including ethtool's requests about its cables.
     pub fn reads_in_poll(&self, view: PortView<'_>) -> u32 {
         let cables = self.cables_of(view).iter().filter_map(|name| self.interfaces.get(name));
         let requests = cables.flat_map(|netdev| {

@@ -173,7 +173,7 @@ impl Snapshot {
         view.port.interface.as_deref().into_iter().chain(ipoib.map(|(name, _)| name.as_str()))
     }
 
-    /// The addresses that someone gave an interface. Link-local ones come by themselves.
+    /// The addresses that were configured on an interface. Link-local ones are automatic, and are left out.
     pub fn addresses_on(&self, interface: &str) -> impl Iterator<Item = IpAddr> + use<'_> {
         let addresses = self.link(interface).ok().into_iter().flat_map(|link| link.addresses.iter().copied());
         addresses.filter(|address| match address {
@@ -192,7 +192,8 @@ impl Snapshot {
         addresses
     }
 
-    /// The device that stands for a PCIe path: its physical function's, else the first that uses it.
+    /// The device under whose name a PCIe path is reported: the physical function's, or else the first device that uses
+    /// the path.
     pub fn device_on(&self, address: &str) -> Option<&Device> {
         let users =
             self.devices.iter().filter(|device| device.location.link_function.as_deref() == Some(address));
@@ -213,7 +214,7 @@ impl Snapshot {
         self.nfsd.read().and_then(|server| match (server.rdma_port(), self.nfsd_listens()) {
             _ if !server.listeners_known => Reading::absent("no /proc/fs/nfsd/portlist"),
             (None, _) => Reading::Present(false),
-            // An excluded device may have it.
+            // The listener may be on an excluded device.
             _ if !self.excluded.is_empty() => Reading::Present(true),
             // Without netlink, `portlist` is believed.
             (_, Reading::Absent(_)) => Reading::Present(true),

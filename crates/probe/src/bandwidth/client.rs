@@ -1,4 +1,4 @@
-//! The asking end of a test between two hosts.
+//! The client's side of a bandwidth test between two hosts.
 
 use fabricwatch_model::rate::Mbps;
 use fabricwatch_sys::queues::{Grant, Remote};
@@ -14,7 +14,7 @@ pub fn to_peer(
     operation: Operation,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<(Measurement, Option<Mbps>), Error> {
-    // iWARP answers a read by writing to the asker.
+    // iWARP answers a read by writing to the client's memory, so that must be writable.
     let grant =
         if peer.mtu.is_none() && operation == Operation::Read { Grant::Write } else { Grant::Nothing };
     let domain = connection::open(&peer.device)?;

@@ -1,4 +1,4 @@
-//! What a port should carry, and what a measurement says against that.
+//! The bandwidth that a port should reach, and how a measurement compares with it.
 
 use fabricwatch_model::device::FunctionKind;
 use fabricwatch_model::rate::Mbps;
@@ -12,7 +12,8 @@ use super::{FULL_SPEED_MEMORY, Measurement};
 const HEALTHY: f64 = 0.9;
 /// What is left of PCIe's rate after the headers and acknowledgements of 256-byte packets, and the descriptors.
 const PCIE_SHARE: f64 = 0.8;
-/// The bytes round each packet's data. On Ethernet: preamble, gap, and the Ethernet, IP, UDP and RDMA headers and CRCs.
+/// The overhead of each packet, in bytes. On Ethernet: preamble, gap, and the Ethernet, IP, UDP and RDMA headers and
+/// CRCs.
 const ETHERNET_OVERHEAD: f64 = 82.0;
 const INFINIBAND_OVERHEAD: f64 = 30.0;
 
@@ -29,16 +30,16 @@ pub struct Ceiling {
     pub limit: Limit,
     /// Such as `the link, 100 Gb/s (4X EDR)`.
     pub description: String,
-    /// Of data, after headers.
+    /// The rate of the payload, without headers.
     pub bits_per_second: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ceilings {
-    /// Those that are known.
+    /// The ceilings that could be read.
     pub all: Vec<Ceiling>,
     software: bool,
-    /// Its host may limit its rate, and shares the link with others.
+    /// A virtual function. The hypervisor may limit its rate, and it shares the link with others.
     is_virtual: bool,
 }
 

@@ -74,7 +74,7 @@ fn steps(address: AddressVector, mtu: u32, peer: Pair) -> [QueuePairAttributes; 
     let all = QueuePairAttributes {
         path_mtu: (mtu / 128).ilog2(),
         dest_qp_num: peer.0,
-        // Narrowed to the grant of the queues.
+        // `Queues::change` reduces this to what the queues' `Grant` allows.
         qp_access_flags: u32::MAX,
         address,
         max_rd_atomic: READS,

@@ -1,4 +1,4 @@
-//! How fast RDMA writes or reads go: to a daemon that consents, or round a port's own loopback.
+//! Measures the speed of RDMA writes or reads, to a daemon that allows it or through a port's own loopback.
 
 mod client;
 mod expect;
@@ -27,16 +27,16 @@ const MOST_MEMORY: usize = 1 << 20;
 const PAGE: usize = 4096;
 /// With smaller messages, posting them is slower than a fast link.
 pub const FULL_SPEED_MEMORY: usize = 64 << 10;
-/// Every adapter allows this many reads under way.
+/// Every adapter allows this many reads in flight.
 const READS: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measurement {
-    /// Of the data alone, in the best round.
+    /// The rate of the payload in the best round.
     pub bits_per_second: f64,
     /// The size that the messages grew to.
     pub message_bytes: usize,
-    /// The largest that the memory of both ends had room for.
+    /// The largest message that fitted into the memory of both ends.
     pub room_bytes: usize,
 }
 
@@ -87,7 +87,7 @@ fn largest_queues<T>(
     }
 }
 
-/// How many more bytes this process may lock. None without a limit, which root usually is.
+/// How many more bytes this process may lock. None if there is no limit, as is usual for root.
 fn lockable() -> Option<usize> {
     let limit = getrlimit(Resource::Memlock).current.filter(|_| !geteuid().is_root())?;
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
@@ -95,7 +95,7 @@ fn lockable() -> Option<usize> {
     limit.saturating_sub(1024 * kibibytes?.parse::<u64>().ok()?).try_into().ok()
 }
 
-/// The far end's share of an operation.
+/// The access to its memory that the server must grant for an operation.
 fn grant_for(operation: Operation) -> Grant {
     match operation {
         Operation::Write => Grant::Write,

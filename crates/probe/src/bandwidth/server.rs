@@ -1,4 +1,4 @@
-//! The far end of a test. It only lends memory: the asker does all the work, and the adapter serves it.
+//! The server's side of a bandwidth test. It only offers memory: the client does the work, and the adapter serves it.
 
 use std::collections::{HashSet, VecDeque};
 use std::io;
@@ -16,10 +16,10 @@ use fabricwatch_wire::bandwidth::Offer;
 use super::{LONGEST_TEST, Operation, READS, Refusal, grant_for, largest_queues};
 use crate::connection::{self, ACK_TIMEOUT, Presence, TICK};
 
-/// So that a script gone wrong cannot keep a port full.
+/// A limit on tests, so that a runaway script cannot keep a port saturated.
 const MOST_TESTS: usize = 30;
 const MOST_TESTS_IN: Duration = Duration::from_secs(600);
-/// How often an idle server looks whether it is to stop.
+/// How often an idle server checks whether it should stop.
 const IDLE_TICK: Duration = Duration::from_millis(500);
 
 /// Listens on a thread of its own until it is dropped. Between tests it holds no device open and no memory locked.
@@ -44,7 +44,7 @@ impl Server {
         let address = listener.route()?.source.unwrap_or(address);
         let shared = Arc::new(Shared::default());
         let theirs = shared.clone();
-        // After an error the listener is closed, so askers are told that nobody listens.
+        // After an error the listener is closed, so clients are told that nobody listens.
         let thread =
             thread::Builder::new().name("bandwidth".into()).spawn(move || drop(serve(&listener, &theirs)))?;
         Ok(Self { address, shared, thread: Some(thread) })
@@ -98,7 +98,7 @@ impl Gate {
     }
 }
 
-/// Fresh zeroed memory in a protection domain of its own, so that its key opens nothing else.
+/// One test. It gets fresh zeroed memory in its own protection domain, so that its key gives access to nothing else.
 struct Test {
     _queues: Queues,
     id: Id,
@@ -125,7 +125,7 @@ fn serve(listener: &Id, shared: &Shared) -> io::Result<()> {
                     Ok((_queues, presence)) => {
                         test = Some(Test { _queues, id, presence, ends: Instant::now() + LONGEST_TEST });
                     }
-                    // The asker may have given up already.
+                    // The client may have given up already.
                     Err(refusal) => drop(id.reject(&refusal.encode())),
                 }
             }

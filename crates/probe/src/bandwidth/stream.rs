@@ -7,12 +7,13 @@ use fabricwatch_sys::queues::{Pair, Queues, Remote, Work};
 use super::{Error, LONGEST_TEST, Measurement, Operation, Progress, ROUNDS};
 use crate::connection::{PATIENCE, Presence};
 
-/// The most messages under way.
+/// The most messages in flight.
 pub const DEPTH: u32 = 128;
 const ROUND: Duration = Duration::from_secs(2);
 const LOOK: Duration = Duration::from_millis(100);
 
-/// How much is under way. It starts small enough for a slow link to drain soon, and grows until a fast one is full.
+/// How much data is in flight. It starts small, so that a slow link drains quickly, and grows until a fast link is
+/// full.
 #[derive(Clone, Copy, Debug)]
 struct Window {
     bytes: usize,
@@ -20,7 +21,7 @@ struct Window {
 }
 
 impl Window {
-    /// Enough for this long hides the time that we take to wake.
+    /// With enough data in flight to last this long, the link stays busy while our thread wakes up.
     const SPAN: Duration = Duration::from_millis(10);
 
     fn new(room: usize) -> Self {
@@ -49,7 +50,7 @@ pub struct Stream<'a> {
     pub presence: &'a Presence,
     pub operation: Operation,
     pub remote: Remote,
-    /// The bytes that both ends have.
+    /// The size of the smaller of both ends' buffers, in bytes.
     pub room: usize,
 }
 
@@ -70,7 +71,8 @@ impl Stream<'_> {
         Ok(Measurement { bits_per_second: best, message_bytes: window.message(), room_bytes: self.room })
     }
 
-    /// A round starts and ends with nothing under way, so being held up can only make it look slower.
+    /// A round starts and ends with nothing in flight, so a delay in our process can lower the result but never raise
+    /// it.
     fn round(&mut self, window: &mut Window, progress: &mut dyn FnMut(f64)) -> Result<f64, Error> {
         let work = match self.operation {
             Operation::Write => Work::Write(self.remote),
@@ -82,7 +84,7 @@ impl Stream<'_> {
         let mut window_began = (start, 0);
         loop {
             while under_way < window.depth() && now - start < ROUND {
-                // The id carries the size, which a completed write does not.
+                // A write's completion does not say how large it was, so the size is passed as the id.
                 self.queues.post(self.pair, window.message() as u64, 0..window.message(), work)?;
                 under_way += 1;
             }

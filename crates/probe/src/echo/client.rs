@@ -12,7 +12,7 @@ use super::greeting::greet;
 use super::socket::{Flows, Socket, flows};
 use crate::mesh::Outcome;
 
-/// A daemon answers this often at most, in the long run.
+/// The shortest gap between echoes that a daemon's rate limit allows for long.
 const LEAST_GAP: Duration = Duration::from_millis(10);
 const WARM_UP: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(200), Duration::from_secs(1)];
@@ -99,7 +99,7 @@ impl Client {
         }
     }
 
-    /// A loss gets its direction from the next reply.
+    /// The totals. Whether an echo was lost on the way out or back is known only once a later reply has come.
     pub fn tally(&self) -> Tally {
         let count = |wanted| self.lost.iter().filter(|(_, arrived)| *arrived == wanted).count() as u64;
         Tally {

@@ -1,4 +1,5 @@
-//! Asks a peer's daemon for its queue pair, and failing that its kernel for a refusal.
+//! The greeting, which asks a peer's daemon for its queue pair. Without an answer, a refusal from the peer's kernel
+//! still shows that the path works.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -9,12 +10,12 @@ use fabricwatch_wire::echo::Greeting;
 
 use crate::mesh::Outcome;
 
-/// For each step. The kernel would resend a request after about 4 s.
+/// How long to wait for each step. The kernel would resend a request after about 4 s.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// Discard's. Whoever might listen there proves the path as well.
+/// The port of the `discard` service. Should something listen there, its answer proves the path just as well.
 const UNUSED_PORT: u16 = 9;
 
-/// Blocks for up to 12 s. With a daemon's answer comes the way to it.
+/// Blocks for up to 12 s. If a daemon answers, the result includes the path to it.
 pub fn greet(
     source: IpAddr,
     peer: SocketAddr,
@@ -47,7 +48,7 @@ fn request(source: IpAddr, peer: SocketAddr, private_data: Vec<u8>) -> Result<Ev
     let next =
         |patience| channel.wait(Instant::now() + patience).map(|arrival| arrival.map(|(event, _)| event));
     let resolved = |started: io::Result<()>, wanted| {
-        // The kernel's own verdict comes at the end of its timeout.
+        // The kernel reports its own timeout only at the very end, so wait a little longer than it does.
         let event = started.and_then(|()| next(PATIENCE + PATIENCE / 2)).map_err(not_sent)?;
         event.filter(|event| event.kind == wanted).map(drop).ok_or(Outcome::Unresolved)
     };

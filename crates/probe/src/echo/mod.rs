@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 
 pub use self::client::Client;
 
-/// Tells one run of a process from the next.
+/// An id that differs for each run of a process, so that peers notice a restart.
 pub(crate) fn new_instance() -> u64 {
     RandomState::new().hash_one(std::process::id())
 }

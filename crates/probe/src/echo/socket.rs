@@ -1,7 +1,7 @@
 //! A port's datagram queue pairs. One receives, and each flow sends from another.
 //!
-//! Only the head of an echo means anything, so all echoes share the memory for the rest. That is how a queue that
-//! is deep enough for a busy host fits a locked-memory limit of 64 KiB.
+//! Only an echo's header carries information, so all echoes share one buffer for their padding. That lets a queue deep
+//! enough for a busy host fit into a locked-memory limit of 64 KiB.
 
 use std::io;
 use std::net::{IpAddr, Ipv6Addr};
@@ -17,7 +17,7 @@ use fabricwatch_wire::echo::{Echo, FLOWS, HEAD, LARGEST};
 pub const RECEIVES: usize = 128;
 const SENDS: usize = 32;
 const RECEIVE_BYTES: usize = ROUTING_HEADER + HEAD;
-/// The memory has the heads that are received, those that are sent, zeros to send, and room for what is not read.
+/// The memory holds, in order: received headers, headers to send, zeros to send as padding, and received padding.
 const SENT_AT: usize = RECEIVES * RECEIVE_BYTES;
 const ZEROS_AT: usize = SENT_AT + SENDS * HEAD;
 const UNREAD_AT: usize = ZEROS_AT + LARGEST as usize;
@@ -46,7 +46,7 @@ impl Datagram {
     pub fn source(&self, own: IpAddr) -> Option<IpAddr> {
         let gid = |at: usize| Some(Ipv6Addr::from(*self.header[at..].first_chunk::<16>()?).to_canonical());
         let version_4 = |at: usize| Some(IpAddr::from(*self.header[at..].first_chunk::<4>()?));
-        // An IPv4 header fills the second half of the room.
+        // An IPv4 header is in the second half of the 40 bytes that are reserved for the routing header.
         if gid(24) == Some(own) { gid(8) } else { version_4(32).filter(|_| version_4(36) == Some(own)) }
     }
 }
@@ -96,7 +96,7 @@ impl Socket {
     }
 
     pub fn send(&mut self, to: &Flows, queue_pair: u32, echo: &Echo) -> io::Result<()> {
-        // The adapter would drop it without a word.
+        // The adapter would drop an echo above the MTU without any error.
         if echo.kind.bytes > self.mtu {
             return Err(io::Error::other(format!(
                 "{} bytes is more than the RDMA MTU, {}",
@@ -135,8 +135,8 @@ impl Socket {
         Ok(None)
     }
 
-    /// rxe breaks a queue pair when the interface drops one of its packets, which is only a lost echo. Whatever else
-    /// is under way on it fails too, and the last of those brings the replacement.
+    /// rxe breaks a queue pair when the interface drops one of its packets, which for us is just a lost echo. All other
+    /// sends on that pair fail too, and the pair is replaced when the last of them has completed.
     fn replace(&mut self, broken: Pair) -> io::Result<()> {
         let is_drained = self.sending.iter().flatten().all(|(sender, _)| *sender != broken);
         if let Some(sender) = self.senders.iter_mut().find(|sender| is_drained && **sender == broken) {

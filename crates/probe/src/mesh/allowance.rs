@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Allows `PER_SECOND` events a second, and two seconds' worth at once.
 #[derive(Default)]
 pub struct Allowance<const PER_SECOND: u32> {
-    /// When all that was allowed so far will have been paid for.
+    /// Each allowed event moves this forward by 1/`PER_SECOND`. Events are refused while it is too far ahead of now.
     paid_at: Duration,
 }
 

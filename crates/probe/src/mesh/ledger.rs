@@ -9,7 +9,8 @@ use fabricwatch_wire::echo::HEAD;
 const LOSS_WINDOW: Duration = Duration::from_secs(60);
 const ROUND_TRIP_WINDOW: Duration = Duration::from_secs(10);
 const LEAST_ROUND_TRIPS: usize = 8;
-/// This many full echoes must be lost, and as many small ones pass, with no full one passing between them.
+/// An MTU problem is assumed once this many full-size echoes were lost and as many small ones passed, with no full-size
+/// echo passing in between.
 const SIZE_EVIDENCE: u32 = 16;
 /// Packets are padded to a multiple of this.
 const SIZE_STEP: u32 = 4;
@@ -25,7 +26,7 @@ pub enum Fate {
     },
 }
 
-/// A bisection.
+/// A binary search for the largest echo that passes.
 struct Search {
     passes: EchoKind,
     fails: u32,
@@ -36,13 +37,13 @@ pub struct Ledger {
     /// The smaller of both ends' MTUs.
     pub full_size: u32,
     totals: BTreeMap<EchoKind, Tally>,
-    /// When each echo of the last minute was settled, and whether it was lost.
+    /// For each echo of the last minute: when its outcome became known, and whether it was lost.
     recent: VecDeque<(Duration, bool)>,
     recent_losses: usize,
     round_trips: VecDeque<(Duration, Duration)>,
     round_trip: Option<RoundTrip>,
     best_quartile: Option<Duration>,
-    /// Since a full echo last passed.
+    /// The full-size echoes that were lost since one last passed.
     full_lost: u32,
     small_passed: u32,
     search: Option<Search>,
@@ -76,7 +77,8 @@ impl Ledger {
                 self.small_passed = self.small_passed.saturating_add(1);
                 if self.search.is_none() && self.small_passed.min(self.full_lost) >= SIZE_EVIDENCE {
                     self.search = Some(Search { passes: kind, fails: self.full_size });
-                    // These were lost for their size, which is a symptom of its own.
+                    // These echoes were lost because of their size. That is reported separately, so do not count them
+                    // as loss too.
                     (self.recent, self.recent_losses) = Default::default();
                 }
             }
@@ -128,7 +130,7 @@ impl Ledger {
             Self { totals, full_size: self.full_size, best_quartile: self.best_quartile, ..Self::default() };
     }
 
-    /// Whether it belongs to the search for the largest size, and so to no total.
+    /// Whether the echo is part of the search for the largest size. Such echoes count in no total.
     pub fn is_trial(&self, kind: EchoKind) -> bool {
         kind.bytes != HEAD as u32 && kind.bytes != self.full_size
     }

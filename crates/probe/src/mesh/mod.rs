@@ -1,4 +1,7 @@
 //! One port's part in the mesh: it probes its peers, and answers theirs. No I/O and no clock.
+//!
+//! Three kinds of message are used. A greeting asks a peer's daemon for its queue pair. An echo is a datagram that the
+//! daemon sends back. A knock is a connection request that the peer's kernel refuses, and needs no daemon.
 
 mod allowance;
 mod ledger;
@@ -65,7 +68,7 @@ pub struct Arrival<'a> {
 pub struct Mesh {
     address: IpAddr,
     instance: u64,
-    /// What this port says of itself, or why it sends no echoes.
+    /// The greeting that this port sends, or why it cannot send echoes.
     greeting: Result<Greeting, String>,
     classes: Vec<u8>,
     probers: Vec<Prober>,
@@ -191,7 +194,8 @@ impl Mesh {
         }
     }
 
-    /// Packets may have been dropped on this host. What is under way then counts for nothing, here or at the peers.
+    /// Call this when packets may have been dropped on this host. Echoes in flight are then not counted as lost, here
+    /// or at the peers.
     pub fn lapse(&mut self) {
         self.responder.lapse();
         self.probers.iter_mut().for_each(Prober::lapse);

@@ -1,7 +1,7 @@
 //! Probes one peer: when to greet it, what to send, and what became of each echo.
 //!
-//! Time alone never makes an echo lost, because a stopped process is silent too. It takes evidence: a reply to a later
-//! echo, an answer to a greeting, or the silence of the peer's kernel.
+//! A timeout alone never marks an echo as lost, because a stopped daemon does not reply either. There must be evidence:
+//! a reply to a later echo, an answer to a greeting, or silence from the peer's kernel too.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
@@ -21,7 +21,8 @@ const REORDERING: Duration = Duration::from_millis(1500);
 const QUIET: Duration = Duration::from_secs(2);
 const KNOCK_GAP: Duration = Duration::from_secs(10);
 const LEAST_GREETING_GAP: Duration = Duration::from_secs(1);
-/// This many greetings in a row must go unanswered. One may just be lost, or meet a cold ARP cache.
+/// The peer counts as unreachable after this many unanswered greetings in a row. A single one may just be lost, or meet
+/// a cold ARP cache.
 const STRIKES: u8 = 2;
 const MAX_UNDER_WAY: usize = 256;
 
@@ -93,7 +94,7 @@ impl Prober {
         begins
     }
 
-    /// Its daemon has greeted us, so the next greeting need not wait its turn.
+    /// The peer's daemon has just greeted us, so greet it back without the usual delay.
     pub fn expect_daemon(&mut self) {
         if self.session.is_none() {
             self.greeting_gap = LEAST_GREETING_GAP;
@@ -200,7 +201,7 @@ impl Prober {
         self.settle(echo.sent.now, time.now);
     }
 
-    /// The peer's own requests say what it has seen of ours, even while none of ours gets through.
+    /// Each request from the peer says which of our echoes it has received. That helps while no reply to them arrives.
     pub fn overheard(&mut self, instance: u64, seen: Seen, now: Duration) {
         if self.instance() == Some(instance) && seen != Seen::default() {
             self.learn(seen, now.saturating_sub(REORDERING));
@@ -215,7 +216,7 @@ impl Prober {
         }
     }
 
-    /// `seen` would show any echo that was sent by `as_of` and has arrived.
+    /// Takes in the peer's list of received echoes. `seen` is complete for all that were sent by `as_of`.
     fn learn(&mut self, seen: Seen, as_of: Duration) {
         self.notice_lapse(seen);
         for echo in self.under_way.iter_mut().filter(|echo| echo.arrived != Some(true)) {
@@ -240,7 +241,7 @@ impl Prober {
         }
     }
 
-    /// None while this port could not vouch for the peer.
+    /// What to tell other peers about this one. None while we know too little.
     pub fn symptoms(&self) -> Option<Symptoms> {
         match self.state {
             PeerState::Starting => None,

@@ -14,7 +14,7 @@ use super::allowance::Allowance;
 const MAX_GUESTS: usize = 64;
 /// A daemon and a few runs of `ping`.
 const MAX_GUESTS_OF_ONE_ADDRESS: usize = 4;
-/// After this long without a word, a guest's place may go to another.
+/// A guest that has been silent for this long may lose its place to another.
 const IDLE: Duration = Duration::from_secs(60);
 
 /// A process that has greeted this port.
@@ -94,7 +94,8 @@ impl Responder {
         Some(self.guests.len() - 1)
     }
 
-    /// If the request is to be answered: where to, the asker's instance, and what has come from it.
+    /// Decides whether to answer a request. If so, returns where to, the sender's instance, and which of its echoes
+    /// arrived.
     pub fn admit(
         &mut self,
         request: &Echo,
@@ -118,14 +119,15 @@ impl Responder {
         None
     }
 
-    /// What has come from a peer's daemon. All zeros if it is no guest.
+    /// Which echoes have arrived from a peer's daemon. All zeros if it has not greeted us.
     pub fn seen_from(&self, address: IpAddr, instance: Option<u64>) -> Seen {
         let guest =
             self.guests.iter().find(|guest| guest.at.address == address && Some(guest.instance) == instance);
         guest.map(|guest| guest.seen).unwrap_or_default()
     }
 
-    /// One of this guest's requests got no reply, through no fault of the fabric.
+    /// Notes that this host failed to reply to one of the guest's requests, so that the guest does not blame the
+    /// fabric.
     pub fn excuse(&mut self, cookie: u64) {
         for guest in self.guests.iter_mut().filter(|guest| guest.cookie == cookie) {
             guest.seen.lapses = guest.seen.lapses.wrapping_add(1);

@@ -9,7 +9,7 @@ use fabricwatch_model::text;
 
 const LARGEST_FILE: u64 = 8 << 20;
 
-/// No message repeats a name: the path may be that of some other file, with secrets.
+/// No message quotes a name, because a wrong path may lead to a file with secrets.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("entry {0} of probe.peers: {1}")]

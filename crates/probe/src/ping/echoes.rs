@@ -14,12 +14,13 @@ use crate::knock::Way;
 
 const PATIENCE: Duration = Duration::from_millis(500);
 const SMALL: u32 = HEAD as u32;
-/// It gives up after this many losses in a row. One live flow is enough to keep it going.
+/// `ping` gives up after this many losses in a row. It is more than the number of flows, so one working flow keeps it
+/// going.
 const SILENCES: u32 = FLOWS as u32 + 2;
 
 /// Sets `ping.echoes`, or says in a note why there are none.
 pub fn measure(ping: &mut Ping, way: &Way, request: &Request) -> Result<(), Trouble> {
-    // A small limit on locked memory has room for one client, so one that fails tries again alone.
+    // A small locked-memory limit has room for only one client. So a client that fails tries again while no other runs.
     static TURN: RwLock<()> = RwLock::new(());
     let mut outcome = Ok(None);
     if !way.is_iwarp {

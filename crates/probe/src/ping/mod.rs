@@ -23,7 +23,7 @@ const HOSTS_AT_ONCE: usize = 64;
 const RESOLVER_PATIENCE: Duration = Duration::from_secs(5);
 /// On InfiniBand each knock costs the subnet manager a path query.
 const KNOCK_GAP: Duration = Duration::from_millis(100);
-/// After this many unanswered knocks in a row it gives up: if none was answered, and otherwise.
+/// How many unanswered knocks in a row end the test: the first if none was ever answered, the second otherwise.
 const SILENCES: (u32, u32) = (3, 10);
 
 pub struct Request {

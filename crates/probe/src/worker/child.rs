@@ -144,7 +144,7 @@ struct Probing {
     link: Link,
     clock: Clock,
     listener: Id,
-    /// None without consent.
+    /// None unless `allow_bandwidth` is set.
     bandwidth: Option<bandwidth::Server>,
     /// When to open the port, while it is closed.
     open_at: Option<Duration>,
@@ -200,7 +200,7 @@ impl Probing {
         self.open_at = Some(self.clock.now() + rest);
     }
 
-    /// Returns whether the bell rang, and whether the listener has events.
+    /// Returns whether another thread woke us through `bell`, and whether the listener has events.
     fn sleep(&mut self, bell: &OwnedFd, longest: Duration) -> io::Result<[bool; 2]> {
         let socket = self.link.socket().map(|socket| Socket::as_fd(socket));
         let descriptors = [bell.as_fd(), self.listener.channel().as_fd()].into_iter().chain(socket);

@@ -31,13 +31,13 @@ struct Way {
     due: Option<Instant>,
 }
 
-/// The way to a peer that is to be prepared: its address, or the sender to find that from.
+/// A request for address handles. It holds the path to the peer, or else a datagram's sender to derive the path from.
 type WayRequest = (WayKey, Result<AddressVector, Sender>);
 
 pub struct Link {
     port: Port,
     postbox: Postbox,
-    /// With the queue of the thread that makes its address handles.
+    /// The socket, and the queue to the thread that makes its address handles.
     open: Option<(Socket, SyncSender<WayRequest>)>,
     ways: HashMap<WayKey, Way>,
     /// The ways to our own peers, from their greetings.
@@ -114,7 +114,7 @@ impl Network for Link {
         let (key, now) = ((to.address, echo.kind.dscp), Instant::now());
         if !self.ways.contains_key(&key) {
             self.ways.retain(|_, way| way.used + IDLE > now);
-            // Others' requests must leave room for our own.
+            // Replies must not use up the address handles that our own echoes need.
             if echo.is_reply && self.ways.len() >= MAX_WAYS {
                 return false;
             }

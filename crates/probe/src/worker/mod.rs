@@ -1,7 +1,7 @@
 //! Each port of the mesh is probed by a child process, which the daemon talks to in lines of JSON.
 //!
-//! An open device can hold up its own removal, and only the end of a process closes it for certain. A process also
-//! has a locked-memory limit to itself, and its timing owes nothing to polls and scrapes.
+//! An open device can block its own removal, and only the end of a process closes it for certain. A process also has
+//! its own locked-memory limit, and polls and scrapes cannot disturb its timing.
 
 mod child;
 mod link;
@@ -24,7 +24,7 @@ use self::removal::Removal;
 
 /// The argument with which the program must call [`run`].
 pub const COMMAND: &str = "probe-worker";
-/// Less than the scheduler's, which would blame the driver.
+/// How long to wait for the worker. It is below the scheduler's limit, whose message would blame the driver.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 /// What stays the same for as long as a worker runs.
@@ -61,15 +61,15 @@ enum Request {
     Report,
 }
 
-/// An error is the worker's last word.
+/// The worker exits after it has sent an error.
 type Answer = Result<PortProbes, String>;
 
 /// Dropping it kills the process, and so does the removal of its device.
 pub struct Worker {
     stream: BufReader<UnixStream>,
-    /// What has come of an answer that is overdue.
+    /// The part of an overdue answer that has arrived so far.
     overdue: Option<Vec<u8>>,
-    /// The keeper kills the process when this is closed.
+    /// A thread that watches the worker kills it when this pipe is closed.
     keep: io::PipeWriter,
     keeper: JoinHandle<()>,
 }
@@ -102,7 +102,7 @@ impl Worker {
 
     fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
         match write_line(self.stream.get_mut(), message) {
-            // Its last word is still to be read.
+            // The worker has exited. Its error message can still be read.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             sent => sent,
         }

@@ -43,7 +43,7 @@ impl Removal {
             if stop.is_some() && !waiting[0].revents().is_empty() {
                 return;
             }
-            // Any event is only a reason to look.
+            // The content of a uevent does not matter: any one makes us check the node again.
             while self
                 .uevents
                 .as_ref()

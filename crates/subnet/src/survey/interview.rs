@@ -15,11 +15,11 @@ const UNICAST_LIDS: std::ops::Range<u16> = 1..0xc000;
 const CHIP_SENSOR: u16 = 0;
 /// How often one question is put to a switch that says it is busy.
 const BUSY_ATTEMPTS: u8 = 4;
-/// A kind of question that is turned down this often, and never answered, is put no more.
+/// After this many refusals of one kind of question, with no answer to any, the switch is not asked that kind again.
 const PATIENCE: u8 = 4;
 const NOT_OFFERED: &str = "the switch does not offer it";
 
-/// How a switch has taken one kind of question.
+/// Whether a switch has answered or refused one kind of question so far.
 enum Habit {
     Answers,
     TurnedDown(u8),
@@ -34,7 +34,7 @@ pub struct Interview {
     questions: VecDeque<Query>,
     busy_replies: u8,
     habits: HashMap<Discriminant<Query>, Habit>,
-    /// Whether the switch knows a register, by its id and by the first reply that told.
+    /// Whether the switch supports a register, by the register's id. The first reply that shows it decides.
     knows: HashMap<u32, bool>,
     health: Reading<SwitchHealth>,
 }
@@ -84,7 +84,7 @@ impl Interview {
         self.questions.front().copied()
     }
 
-    /// Whether the switch put off the last question, which is therefore asked again.
+    /// Whether the switch answered the last question with "busy". That question is asked again.
     pub fn is_busy(&self) -> bool {
         self.busy_replies > 0
     }
@@ -127,7 +127,7 @@ impl Interview {
         SurveyedSwitch { guid: self.guid, health: self.health }
     }
 
-    /// Gives one reason for all that is still to ask.
+    /// Ends the interview, and gives `reason` as the result of every remaining question.
     fn end(&mut self, reason: Reading<()>) {
         while let Some(query) = self.questions.pop_front() {
             self.note(query, lack(&reason));
@@ -146,7 +146,7 @@ impl Interview {
             self.knows.entry(query.register()).or_insert(false);
         }
         let habit = self.habits.entry(discriminant(&query)).or_insert(Habit::TurnedDown(0));
-        // Once it has answered for one port or fan, a refusal is only about another.
+        // If the switch has answered this kind of question for one port or fan, a refusal concerns only this one.
         if let Habit::TurnedDown(times) = habit {
             *times += 1;
             if refusal == Refusal::UnknownRegister || *times == PATIENCE {
@@ -224,7 +224,7 @@ impl Interview {
     }
 }
 
-/// The same lack of a value, for another type.
+/// Converts an absent or failed reading to another type, keeping its reason.
 fn lack<T, U>(reading: &Reading<T>) -> Reading<U> {
     reading.as_ref().and_then(|_| Reading::default())
 }
@@ -271,7 +271,7 @@ fn note_chassis(health: &mut SwitchHealth, query: Query, answer: Reading<Registe
 
 fn note_fans(fans: &mut Reading<Vec<Fan>>, query: Query, answer: Reading<Register>) {
     let Reading::Present(all) = fans else { return };
-    // Without the switch's verdict, a fan that could not be read must not pass for a good one.
+    // A fan that could not be read must not look healthy, unless the switch itself says that it is.
     if answer.is_failed() && all.iter().any(|fan| fan.speed.is_none()) {
         *fans = lack(&answer);
         return;

@@ -1,7 +1,8 @@
 //! Asks the switches that a sweep found about themselves and their cables.
 //!
-//! A switch's firmware answers each request, so each switch has one at a time, and many switches are asked side
-//! by side. A lost request is not sent again: it ends that switch's interview, which so costs one time-out.
+//! Each request is answered by the switch's firmware, so a switch gets one at a time, while many switches are asked in
+//! parallel. A lost request is not sent again. It ends the questions to that switch, so a silent switch costs one
+//! timeout.
 
 mod interview;
 mod panel;

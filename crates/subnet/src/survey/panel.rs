@@ -20,8 +20,8 @@ pub struct Socket {
 }
 
 impl Chip {
-    /// The vendor class names no vendor, so its attributes could mean anything to another chip. The vendor id is
-    /// no guide, since those who resell a switch change it.
+    /// Recognises a chip by its device id. Other chips must not be asked, because the vendor class could mean anything
+    /// to them. The vendor id is no help, since resellers change it.
     pub fn of(node: &Node) -> Option<Self> {
         match node.device_id {
             52000 | 53000 => Some(Self::SwitchIb),

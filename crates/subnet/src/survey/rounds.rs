@@ -15,11 +15,11 @@ const TICK: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_millis(500);
 /// The most replies that may be about to arrive, so that they cannot overflow the port's receive queue.
 const WINDOW: usize = 32;
-/// A request that is older no longer counts against the window, so that silent switches cannot fill it.
+/// A request older than this no longer counts against the window, so that silent switches cannot fill it.
 const PROMPT: Duration = Duration::from_millis(20);
-/// How long a busy switch is left alone. No wait is longer, so that its turn is not missed.
+/// How long to wait before asking a busy switch again. It is also the longest sleep, so that this moment is not missed.
 const REST: Duration = Duration::from_millis(20);
-/// Waits end a little late. Turns that were missed by no more than this are made up for.
+/// Sleeps end a little late. Requests that are overdue by up to this long are still sent, to keep up the rate.
 const CATCH_UP: Duration = Duration::from_millis(5);
 
 struct Flight {

@@ -48,9 +48,9 @@ pub enum Task {
 pub struct Reader<'a> {
     topology: &'a mut Topology,
     agents: Vec<Agent>,
-    /// The agents whose turn it is, and that have not been asked yet.
+    /// The agents of the current phase (switches, then adapters) that have not been asked yet.
     waiting: std::ops::Range<usize>,
-    /// What is left to ask of the others. It goes before any new agent.
+    /// Further questions to agents that have been asked already. They are sent before any new agent is started.
     queue: VecDeque<Task>,
     silent_adapters: usize,
     ports_read: usize,

@@ -161,7 +161,8 @@ impl Work for Discovery {
             (Question::Status, _) => self.gaps.push((place, Missing::Status)),
             (Question::Fdr10, outcome) => match (self.graph.port_mut(place).status.as_mut(), outcome) {
                 (Some(status), Outcome::Answered(data)) => mad::add_fdr10(data, status),
-                // To call it QDR would report an FDR10 link as degraded.
+                // Without an answer, QDR and FDR10 cannot be told apart. Guessing QDR would report an FDR10 link as
+                // degraded.
                 (Some(status), Outcome::Unanswered) => status.active = None,
                 _ => {}
             },

@@ -125,8 +125,8 @@ impl Graph {
         Route::new(hops)
     }
 
-    /// After a loss, enters the last switch on the way to `place` by its next cable. A bad link then costs
-    /// a few retries, and not all that lies behind it.
+    /// After a lost request, reroutes the last switch on the way to `place` through its next cable. A bad link then
+    /// costs a few retries, instead of hiding everything behind it.
     pub fn detour(&mut self, place: Place) {
         let last = std::iter::once(place).chain(self.way_back(place)).find(|place| self.is_switch(*place));
         let Some(Place { node, .. }) = last.filter(|switch| switch.node != 0) else { return };

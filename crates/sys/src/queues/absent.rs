@@ -9,7 +9,8 @@ use fabricwatch_wire::rdma_cm::{AddressVector, QueuePairAttributes};
 use super::{Bytes, Completion, Grant, Origin, Pair, ROUTING_HEADER, Remote, Work};
 use crate::verbs::Device;
 
-/// None can exist. It is no empty enum, or the compiler would call the code that uses it unreachable.
+/// Cannot be constructed. An empty enum would say that more simply, but would make the compiler warn of unreachable
+/// code.
 #[derive(Clone)]
 pub struct Domain(std::sync::Arc<std::convert::Infallible>);
 pub enum Address {}

@@ -44,7 +44,8 @@ library! {
     unsafe fn ibv_destroy_qp(*mut ibv_qp) -> c_int;
 }
 
-/// One of the library's objects. Its holder declares it before whatever it was made from, so that it is dropped first.
+/// An object of libibverbs. Rust drops fields in order, so a struct must declare it before the objects that it was made
+/// from.
 struct Owned<T> {
     object: NonNull<T>,
     destroy: unsafe extern "C" fn(*mut T) -> c_int,
@@ -139,7 +140,8 @@ impl Domain {
             destination_gid,
             flow_label: path.grh.flow_label,
             source_gid_index: path.grh.sgid_index,
-            // The library copies what was left of the request's.
+            // The library would copy what remained of the request's hop limit, which may be too little for the way
+            // back.
             hop_limit: 64,
             traffic_class: path.grh.traffic_class,
             destination_lid: path.dlid,

@@ -27,7 +27,7 @@ pub enum Grant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pair(pub u32);
 
-/// Memory that may be read or written from afar.
+/// The address and key with which a peer can read or write memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Remote {
     pub address: u64,
@@ -56,7 +56,7 @@ pub struct Completion {
     pub id: u64,
     pub pair: Pair,
     pub outcome: Result<(), Failure>,
-    /// Of a receive.
+    /// The number of bytes received.
     pub bytes: usize,
     /// The queue pair that a datagram came from.
     pub sender: u32,
@@ -69,7 +69,8 @@ pub struct Origin {
     pub lid: u16,
     pub service_level: u8,
     pub path_bits: u8,
-    /// Within an InfiniBand subnet there is none, and its room holds anything.
+    /// Whether the datagram had a routing header. Within an InfiniBand subnet it has none, and those 40 bytes are
+    /// garbage.
     pub has_header: bool,
 }
 

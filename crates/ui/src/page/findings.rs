@@ -30,7 +30,7 @@ pub fn problems(report: &Report) -> Markup {
     }
 }
 
-/// One unreadable file blinds every check that needs it. The first incident then stands for the others.
+/// One unreadable file makes every check that needs it `unknown`. Show only the first of those incidents.
 fn one_for_each_blind_spot(incidents: Vec<Incident>) -> Vec<(Incident, Vec<Incident>)> {
     let mut cards: Vec<(Incident, Vec<Incident>)> = Vec::new();
     let mut first = HashMap::new();

@@ -94,7 +94,7 @@ fn device(host: &Inventory, card: &Card) -> Row<6> {
     (host.marks.of(name), cells)
 }
 
-/// A row of names and numbers, if any is known. They are no verdict, so it is not marked.
+/// A row of names and numbers, if any is known. It has no status, so it gets no mark.
 fn label_row(subject: String, values: [&Option<String>; 3]) -> Option<Row<4>> {
     let [first, second, third] = values.map(|value| cell(value.as_ref()));
     values.iter().any(|value| value.is_some()).then_some((Status::Ok, [subject, first, second, third]))
@@ -149,7 +149,7 @@ fn port(host: &Inventory, view: PortView) -> Row<7> {
     )
 }
 
-/// A total is no verdict, so no row is marked.
+/// A counter's total has no status, so these rows get no mark.
 fn errors(port: &PortErrors) -> impl Iterator<Item = Row<4>> {
     port.counters.iter().map(|counter| {
         let total = format!("{}{}", counter.total, if counter.saturated { " (saturated)" } else { "" });

@@ -13,7 +13,7 @@ use crate::words;
 
 /// Without `--verbose`: the rows of the table, the reasons for what was not read, and the names for each reason.
 const MOST_SHOWN: (usize, usize, usize) = (20, 8, 3);
-/// Wider than any honest row, so that a serial number stays in one piece and can be copied or searched for.
+/// Wider than any real row, so that a serial number is never wrapped and can be copied or searched for.
 const TABLE_WIDTH: usize = 400;
 const CABLE_HEADINGS: [&str; 11] = [
     "Switch",

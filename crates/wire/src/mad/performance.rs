@@ -77,7 +77,7 @@ impl Abilities {
         }
     }
 
-    /// Reads PortCounters. A counter that has a wide twin is left out, so that the loss of one reply
+    /// Reads PortCounters. A counter that also has a 64-bit version is left out, so that losing the reply with that one
     /// cannot look like a reset.
     pub fn read_narrow(self, data: &Data, counters: &mut PortCounters) {
         for &counter in Counter::ALL {

@@ -24,7 +24,7 @@ impl<'a> Fabric<'a> {
         Self { topology, switches: &[], replies: VecDeque::new() }
     }
 
-    /// These switches also tell of themselves. The others stay silent.
+    /// These switches also answer questions about their health. The others stay silent.
     pub fn with_switches(self, switches: &'a [(Guid, SwitchHealth)]) -> Self {
         Self { switches, ..self }
     }

@@ -59,7 +59,8 @@ impl Key {
 /// What one end tells the other when it connects or accepts. Datagrams use only the first three.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Parameters {
-    /// Never make one up for a connection: the peer would disconnect whoever really has it.
+    /// For a connection this must be a real queue pair of ours: with an invented number, the peer would disconnect
+    /// whoever really has it.
     pub queue_pair: u32,
     /// Zero stands for the kernel's own, [`DATAGRAM_QKEY`].
     pub qkey: u32,
@@ -73,7 +74,7 @@ pub struct Parameters {
     pub not_ready_retries: u8,
 }
 
-/// `RDMA_UDP_QKEY`. The asker's kernel turns a reply with any other into an address error.
+/// `RDMA_UDP_QKEY`. The client's kernel turns a reply with any other key into an address error.
 pub const DATAGRAM_QKEY: u32 = 0x0123_4567;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +112,7 @@ pub enum Command<'a> {
         backlog: u32,
     },
     Accept(Key, &'a Parameters),
-    /// The asker's last word, once its queue pair is ready.
+    /// The client's final step, once its queue pair is ready.
     Establish,
     Reject(&'a [u8]),
     Disconnect,

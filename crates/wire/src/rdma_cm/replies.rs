@@ -211,7 +211,8 @@ pub struct Route {
 impl Route {
     const DEVICE_INDEX_AT: usize = 200;
 
-    /// Zero is a valid index, so a kernel that gives none must leave something else.
+    /// A buffer for the reply. Zero is a valid device index, so the field is preset to something else, which older
+    /// kernels leave alone.
     pub(super) fn blank() -> Vec<u8> {
         let mut reply = vec![0; 208];
         reply[Self::DEVICE_INDEX_AT..].fill(0xff);

@@ -63,7 +63,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         return;
     }
     let Some(found) = out.need_all(PROGRAMS, found) else { return };
-    // Of the processes with one name, the first verdict is kept. That should be the fullest.
+    // Processes with the same name share one finding, and the first wins. So put the one closest to its limit first.
     let mut limited = Vec::from_iter(found.users.iter().filter(|process| !process.is_exempt));
     limited.sort_by_key(|process| Reverse(process.pinned));
     limited.into_iter().for_each(|process| judge_user(cx, out, process));

@@ -24,7 +24,8 @@ pub const FAMILY: Family = Family {
     hooks: || Box::new(NoHooks),
 };
 
-/// Lists a subject as skipped only if it has a fault, which would otherwise end. Spare ports get no mention.
+/// Keeps a subject's active fault by listing it as skipped. A subject without a fault, such as a spare port, is not
+/// listed.
 fn keep_fault(cx: &Context, out: &mut Verdicts, subject: Subject, reason: &str) {
     if cx.standing(&subject.name).is_some() {
         out.skip(subject, reason);

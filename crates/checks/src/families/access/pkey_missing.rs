@@ -44,7 +44,7 @@ pub const CHECK: Check = Check {
     judge,
 };
 
-/// The other bit tells a full member from a limited one.
+/// The top bit is masked off. It only tells a full member from a limited one.
 const PARTITION_BITS: u16 = 0x7fff;
 
 /// An active port, and the partitions that it is in.
@@ -99,7 +99,8 @@ struct Group {
     members: BTreeMap<u16, usize>,
 }
 
-/// The same port of the same kind of card, on what looks like the same subnet.
+/// Ports with the same key should have the same partitions: the same port of the same card model, on what looks like
+/// the same subnet.
 fn likeness(view: PortView<'_>) -> Option<impl Ord + use<'_>> {
     let (_, function) = view.device.location.pci.as_ref()?.rsplit_once('.')?;
     let subnet =
@@ -107,7 +108,7 @@ fn likeness(view: PortView<'_>) -> Option<impl Ord + use<'_>> {
     Some((model(&view.adapter.identity)?, function, view.port.number, subnet))
 }
 
-/// Where several reasons speak for one partition, the surest is kept.
+/// The partitions that a port should be in. If there are several reasons for one, the most certain is kept.
 fn needs<'a>(cx: &Context<'a>, view: PortView<'a>, siblings: Option<&Group>) -> BTreeMap<u16, Need<'a>> {
     let mut needs = BTreeMap::new();
     let accepted = cx.baseline.port(view).is_some_and(|port| port.accepted);

@@ -39,7 +39,8 @@ pub const CHECK: Check = Check {
 fn judge(cx: &Context, out: &mut Verdicts) {
     let functions = cx.snapshot.devices.iter().filter(|device| device.location.kind == FunctionKind::Virtual);
     for view in functions.flat_map(|device| cx.snapshot.ports_of(device)).filter(PortView::is_infiniband) {
-        // `port_down` reports those that the configuration names, unless they have a link and only wait.
+        // Functions that the configuration names are left to `port_down`, unless they have a link and are only waiting
+        // to become active.
         let expected = cx.expect.port_up(view);
         if expected == Some(false) || expected.is_some() && !view.port.has_link() {
             continue;

@@ -1,4 +1,4 @@
-//! What the GID index that Ceph is pinned to used to hold.
+//! Remembers which GIDs were at the GID index that ceph.conf names.
 
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;
@@ -14,10 +14,10 @@ use crate::families::roce::gids;
 
 const MAX_HOLDERS: usize = 8;
 
-/// The addressed GIDs that each pinned slot has held, oldest first, by `DEVICE/PORT#INDEX`.
+/// The GIDs with an IP address that were seen at each index, oldest first, by `DEVICE/PORT#INDEX`.
 ///
-/// The oldest that the port still has is the one that was meant. So a renumbered host needs no `accept`,
-/// and an address that comes back to find its slot taken is noticed.
+/// We assume that Ceph should use the oldest one that the port still has. So a host with a new address needs no
+/// `accept`, and we notice when an address returns to find its index taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct CephBaseline(BTreeMap<String, Vec<(Ipv6Addr, Option<u8>)>>);
@@ -30,7 +30,7 @@ impl CephBaseline {
     pub(crate) fn observe(&mut self, snapshot: &Snapshot) {
         let pinned = settings(snapshot).iter().filter_map(|ceph| Some((key(snapshot, ceph)?, ceph)));
         let pinned = BTreeMap::from_iter(pinned);
-        // While nothing is pinned, the file may just be out of sight.
+        // If ceph.conf names no index, the file may just be unreadable for now, so forget nothing.
         if !pinned.is_empty() {
             self.0.retain(|key, _| pinned.contains_key(key));
         }
@@ -64,7 +64,7 @@ impl CephBaseline {
         matched
     }
 
-    /// Takes from `old` the slots that could not be looked at.
+    /// Restores from `old` the entries of ports whose GID table could not be read.
     pub(crate) fn keep_unseen(&mut self, old: &Self, snapshot: &Snapshot) {
         let is_read =
             |ceph: &&CephRdma| port(snapshot, ceph).is_some_and(|view| view.port.gids.get().is_some());
@@ -73,7 +73,7 @@ impl CephBaseline {
         self.0.extend(old.0.clone().into_iter().filter(|(key, _)| !seen.contains(key)));
     }
 
-    /// Takes from `old` the slots of the ports that are `meant`.
+    /// Restores from `old` the entries of the ports for which `meant` is true.
     pub(crate) fn keep_ports(&mut self, old: Self, meant: impl Fn(&str) -> bool) {
         let is_meant = |key: &str| key.rsplit_once('#').is_some_and(|(port, _)| meant(port));
         self.0.retain(|key, _| !is_meant(key));

@@ -47,7 +47,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let reading = if file.denied { Reading::<()>::absent(reason) } else { Reading::failed(reason) };
         out.need_all(CEPH, reading);
     }
-    // A value that was not understood would be judged as Ceph's default.
+    // Stop if a file could not be parsed, or we would check Ceph's default instead of the value in it.
     if declared.unreadable.iter().any(|file| !file.denied) {
         return;
     }

@@ -35,7 +35,7 @@ pub const CHECK: Check = Check {
 };
 
 fn judge(cx: &Context, out: &mut Verdicts) {
-    // A flaw that stands must outlast a list that cannot be read.
+    // Keep the active faults while the devices or mounts cannot be listed.
     for listing in [cx.snapshot.listing.clone(), cx.snapshot.nfs.read().map(|_| ())] {
         if let Reading::Failed(reason) = listing {
             out.blind = Some(reason);

@@ -58,7 +58,7 @@ impl<'a> Inventory<'a> {
         self.devices.iter().filter(|device| pattern.matches_device(device.name, device.address))
     }
 
-    /// A pattern may well cover more than is watched, but not only what is left out.
+    /// Whether a pattern matches only excluded devices. Matching some of them besides watched ones is fine.
     fn is_left_out(&self, pattern: &Glob) -> bool {
         self.matching(pattern).next().is_some() && self.matching(pattern).all(|device| !device.is_watched)
     }
@@ -72,7 +72,7 @@ impl<'a> Inventory<'a> {
                 left_out(out, place, pattern);
             }
         }
-        // The snapshot's own list of bare cards no longer has those that are excluded.
+        // Read the sample itself, because the snapshot's list of cards without a device omits the excluded ones.
         let bare = self.snapshot.samples.read::<Vec<fabricwatch_model::pcie::UnboundPciFunction>>("").ok();
         for (index, pattern) in expect.scope.devices.exclude.iter().enumerate() {
             let place = Place::item("devices.exclude", index);
@@ -101,7 +101,7 @@ impl<'a> Inventory<'a> {
         }
     }
 
-    /// Returns whether the entry names a device that is watched. Absence meets an entry that is not `required`.
+    /// Returns whether the entry names a watched device. Unless the entry is `required`, it is fine if none exists.
     fn binds(&self, pattern: &Glob, required: bool, place: Place, out: &mut Flaws) -> bool {
         if !self.names.has(pattern) {
             let weight = if required { Weight::ReportedBy("device_missing") } else { Weight::Remark };

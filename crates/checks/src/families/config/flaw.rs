@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::policy::{Glob, closest};
 
-/// Each suggestion looks at every name of the host.
+/// A limit, because making one suggestion compares every name on the host.
 const MAX_SUGGESTIONS: usize = 10;
 const NAMES_SHOWN: usize = 8;
 
@@ -23,7 +23,7 @@ pub enum Weight {
     Fault,
     /// It is a finding of the check with this id.
     ReportedBy(&'static str),
-    /// It may be meant for other hosts that share the file, or for what comes and goes.
+    /// Not a fault: the setting may be for other hosts that share the file, or for something that is not always there.
     Remark,
 }
 

@@ -88,7 +88,7 @@ pub(super) fn review(
     }
 }
 
-/// A name that several switches have ignores none of them.
+/// Reports each `[[ignore]]` that uses a name which several switches share. Such an entry ignores none of them.
 fn shared_names(rules: &[Ignore], switches: &Switches, out: &mut Flaws) {
     for (index, rule) in rules.iter().enumerate() {
         if let Some((guids, _)) = switches.find(rule.subject.as_str()).filter(|(guids, _)| guids.len() > 1) {
@@ -100,7 +100,8 @@ fn shared_names(rules: &[Ignore], switches: &Switches, out: &mut Flaws) {
     }
 }
 
-/// A healthy link or node of the subnet is no subject, so these cannot be looked up.
+/// Whether a rule is about the subnet. Reports do not list its healthy links and nodes, so we cannot tell whether the
+/// rule matches any.
 fn is_of_subnet(rule: &Rule) -> bool {
     rule.subject.as_str().starts_with("0x")
         || rule.check.is_some_and(|check| check.starts_with("subnet_") || check.starts_with("switch_"))

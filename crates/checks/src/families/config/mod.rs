@@ -23,8 +23,8 @@ pub const FAMILY: Family = Family {
     hooks: || Box::new(NoHooks),
 };
 
-/// Every setting that has no effect on this host, or cannot be meant. What cannot be read is held against none.
-/// Only with a `report`, which lists the subjects, can an `[[ignore]]` be found to match none.
+/// Every setting that has no effect on this host, or must be a mistake. A setting is not blamed for something that
+/// could not be read. An `[[ignore]]` that matches nothing is found only with a `report`, which lists the subjects.
 pub fn flaws(
     policy: &Policy,
     snapshot: &Snapshot,

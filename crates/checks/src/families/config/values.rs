@@ -1,4 +1,4 @@
-//! Numbers that cannot be meant on any host.
+//! Numbers that are a mistake on any host.
 
 use fabricwatch_model::declared::IpoibMode;
 

@@ -15,7 +15,7 @@ pub const FAMILY: Family = Family {
     hooks: || Box::new(NoHooks),
 };
 
-/// The subject of what holds for all of a host's GPUs.
+/// The subject of findings about all of a host's GPUs together.
 const ALL_GPUS: &str = "GPUs";
 
 /// None on a host that has no GPU, or no adapter on a PCI bus.

@@ -13,7 +13,8 @@ use crate::prelude::*;
 pub struct IpoibHooks;
 
 impl Hooks for IpoibHooks {
-    /// Interfaces start in datagram mode and are then switched, so connected mode is the higher state.
+    /// Interfaces start in datagram mode and are switched later, so connected mode counts as the improvement to
+    /// remember.
     fn learn(&mut self, baseline: &mut Baseline, seen: &Observation) {
         let snapshot = seen.snapshot;
         baseline.interfaces.observe_bonds(snapshot);

@@ -100,7 +100,7 @@ fn wanted(cx: &Context, view: IpoibView<'_>) -> Option<Source> {
         .or_else(|| usual(cx, view).filter(|_| !is_held_back))
 }
 
-/// Whether its own past, or the same interface on most identical cards, says that it should be up.
+/// Why the interface should be up: it was before, or the same interface is up on most identical cards.
 fn usual(cx: &Context, view: IpoibView<'_>) -> Option<Source> {
     let port = view.port.filter(PortView::is_physical)?;
     let known = &cx.baseline.interfaces;

@@ -67,7 +67,7 @@ fn intent(cx: &Context, view: IpoibView<'_>) -> Option<Intent<u32>> {
     if let Some(mtu) = cx.expect.of_ipoib(view.name, |entry| entry.mtu) {
         return Some(Intent::new(mtu, Source::Config));
     }
-    // Where our configuration overrides a file's connected mode, the MTU that needs it goes too.
+    // If our configuration overrides a file's connected mode, ignore the file's MTU too, which needs that mode.
     let datagram = cx.expect.of_ipoib(view.name, |entry| entry.mode) == Some(IpoibMode::Datagram);
     cx.snapshot.declared_interface(view.name).mtu.filter(|mtu| !datagram || mtu.value <= LARGEST_GROUP)
 }

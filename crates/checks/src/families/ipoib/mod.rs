@@ -37,7 +37,7 @@ fn interfaces<'a>(cx: &Context<'a>, out: &mut Verdicts) -> impl Iterator<Item = 
     snapshot.ipoib()
 }
 
-/// The verdict where nothing is asked of an interface, which is not known while a file is unread.
+/// The verdict on an interface for which no file asks anything. While a file is unreadable, we cannot know that.
 fn undeclared(cx: &Context, out: &mut Verdicts, view: IpoibView<'_>, summary: String) {
     match cx.unread_network_files() {
         Some(reason) => out.skip(view, &reason),

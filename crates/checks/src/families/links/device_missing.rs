@@ -45,7 +45,8 @@ pub const CHECK: Check = Check {
 fn judge(cx: &Context, out: &mut Verdicts) {
     let snapshot = cx.snapshot;
     if out.need_all("devices", snapshot.listing.clone()).is_none() {
-        // With no sysfs at all, the baseline proves nothing, but the configuration is plainly not met.
+        // Without any sysfs, a card in the baseline may just be hidden from us. One that the configuration expects is
+        // still reported.
         if !snapshot.listing.is_failed() {
             expected(cx, out, &[], &[]);
         }
@@ -76,7 +77,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
 fn without_room(cx: &Context, out: &mut Verdicts) {
     let devices = cx.snapshot.devices.iter().filter(|device| !device.location.kind.is_derived());
     let left_out = Vec::from_iter(devices.filter(|device| cx.baseline.adapter(&device.name).is_none()));
-    // With room to spare, a card is left out only until the maintenance that covers it has ended.
+    // If the baseline is not full, a card is missing from it only while it is under maintenance.
     let is_full = cx.baseline.adapters.len() >= MAX_ADAPTERS;
     let Some(first) = left_out.first().filter(|_| is_full) else { return };
     let reason = format!(
@@ -88,7 +89,7 @@ fn without_room(cx: &Context, out: &mut Verdicts) {
         .fix("Leave out the devices that need no watching, with `exclude` under [devices].");
 }
 
-/// Judges a function that has had no RDMA device for as long as we remember.
+/// Checks a PCI function that has no RDMA device, and has none in the baseline either.
 fn never_seen(cx: &Context, out: &mut Verdicts, function: &UnboundPciFunction) {
     let subject = Subject::new(Kind::Adapter, &function.address);
     let is_loaded =
@@ -114,8 +115,8 @@ fn never_seen(cx: &Context, out: &mut Verdicts, function: &UnboundPciFunction) {
         .fix(advice(cx, function) + " If it is unused, add its address to `exclude` under [devices].");
 }
 
-/// What the log says against a function that has no device. A driver can also stay bound to a card whose firmware
-/// stopped answering before the device was made.
+/// The log message that explains why a function has no device. A driver can also stay bound to a card whose firmware
+/// stopped answering before the device was created.
 fn failed_probe<'a>(cx: &Context<'a>, function: &UnboundPciFunction) -> Option<&'a LogFault> {
     let is_cause = |fault: &&LogFault| match fault.kind {
         LogKind::Probe => function.driver.is_none(),
@@ -191,7 +192,8 @@ fn remembered(
     true
 }
 
-/// The finding on a remembered card says which one it is, so those in `reported` are not missed twice.
+/// Checks the devices that the configuration expects. Those in `reported` already have a more exact finding, from the
+/// baseline.
 fn expected(cx: &Context, out: &mut Verdicts, present: &[&String], reported: &[&String]) {
     let ports = cx.expect.port.iter().filter(|entry| entry.wants_up()).map(|entry| (&entry.device, None, 1));
     let devices =

@@ -15,7 +15,7 @@ use crate::history::Odometer;
 
 /// Enough for any sensible threshold, and a bound on the state file.
 pub const MAX_LOSSES: usize = 100;
-/// A link goes down with its host, and a large server takes many minutes from there to its kernel.
+/// In seconds. Losses this long before a boot are blamed on the shutdown: a large server takes many minutes to restart.
 const SHUTDOWN: u64 = 15 * 60;
 /// The wall clock was stepped if it and the monotonic clock disagree by more than this many seconds.
 const CLOCK_STEP: u64 = 5;
@@ -31,7 +31,8 @@ pub struct Losses {
     epoch: Option<u64>,
 }
 
-/// Several sources may each see the same loss, so the losses are the most that any one of them has seen.
+/// Counts one port's link losses. Several sources may see the same loss, so the result is their maximum and not their
+/// sum.
 #[derive(Default)]
 struct Tally {
     generation: u64,
@@ -77,7 +78,7 @@ impl Losses {
         let step = if drift.unsigned_abs() > CLOCK_STEP { drift } else { 0 };
         self.epoch = Some(before.wrapping_add_signed(step));
         for adapter in &mut baseline.adapters {
-            // A mark from a clock that ran ahead says nothing, unless the uptime bounds it.
+            // A log mark in the future came from a wrong clock. It is useless unless the uptime was stored with it.
             let is_ahead =
                 |mark: &mut u64| mark.saturating_add_signed(step) > snapshot.time.saturating_add(CLOCK_STEP);
             if adapter.log_accepted_in.is_none() {
@@ -98,7 +99,7 @@ fn forget_old(baseline: &mut Baseline, seen: &Observation) {
     let boot = seen.snapshot.uptime.map(|uptime| now.saturating_sub(uptime.as_secs()));
     for adapter in &mut baseline.adapters {
         for (number, port) in &mut adapter.ports {
-            // A reboot does not mend a link that was already flapping.
+            // A reboot does not fix a link that was already flapping, so its losses are kept.
             let is_flapping =
                 seen.debouncer.standing(FLAPPING.id, &format!("{}/{number}", adapter.name)).is_some();
             let shutdown = if is_flapping { 0 } else { SHUTDOWN };
@@ -121,7 +122,8 @@ impl Tally {
         let mut moved = false;
         let values = [Some(self.drops)].into_iter().chain(totals(snapshot, view));
         for ((odometer, seen), value) in self.sources.iter_mut().zip(values) {
-            // Another source stands in for one that has no value, so that starts afresh.
+            // While a source has no value, the others count the losses. It starts from scratch when it returns, so that
+            // none is counted twice.
             let Some(value) = value else {
                 *odometer = Odometer::default();
                 continue;
@@ -147,8 +149,8 @@ pub fn totals(snapshot: &Snapshot, view: PortView<'_>) -> [Option<u64>; 4] {
     const DOWNED: &str = "link_downed";
     let pma = view.port.pma.get().filter(|_| view.is_infiniband());
     let downed = pma.and_then(|pma| pma.get(DOWNED).filter(|count| Some(*count) != pma_limit(DOWNED, pma)));
-    // IPoIB's carrier and the verbs event also go with a new subnet manager, so on InfiniBand they stand in only
-    // for a counter that is blind.
+    // IPoIB's carrier and the verbs event also drop when the subnet manager changes. So on InfiniBand they are used
+    // only if the adapter's counter is unreadable or full.
     if downed.is_some() {
         return [downed, None, None, None];
     }

@@ -164,7 +164,8 @@ fn has_role(name: &str, roles: &[Role]) -> bool {
     Role::of(name).is_some_and(|role| roles.contains(&role))
 }
 
-/// One of the port's counters of these roles that cannot be read, and why. A whole directory has no name.
+/// The first counter of these roles that cannot be read, and why. The name is None if its whole directory is
+/// unreadable.
 fn unreadable<'a>(view: PortView<'a>, roles: &[Role]) -> Option<(Option<&'a str>, &'a str)> {
     counter_sets(view).into_iter().find_map(|set| match set {
         Reading::Present(set) => {
@@ -180,8 +181,9 @@ fn counter_names(view: PortView<'_>, role: Role) -> Vec<String> {
     counters(view, role).map(|(name, _)| name.to_owned()).collect()
 }
 
-/// The verdict on counters that show no fault. A flat line is health only if the counter can move, but a blind
-/// counter does not keep up a fault that another one showed.
+/// The verdict on counters that show no fault. If one is full or unreadable, new errors would not show, so the port is
+/// skipped instead of `ok`. That does not apply if the port's active fault came from other counters, since it could
+/// then never end.
 fn ok_unless_blind(cx: &Context, out: &mut Verdicts, view: PortView<'_>, roles: &[Role], summary: &str) {
     let stuck = view.port.pma.get().into_iter().flat_map(saturated).filter(|name| has_role(name, roles));
     let stuck = stuck.filter(|name| !is_routine(view.device, name));

@@ -132,7 +132,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             let what = format!("waiting for credit cost more than {} for {lasted}", cost(view, limit));
             report(out, view, TransmitWaits, rise, &what);
         } else if is_full(view) {
-            // A full counter stays full, and must not keep a fault up for good.
+            // A full counter stays full, so it must not keep a fault active forever.
             match cx.standing(&view.subject()) {
                 Some(_) => _ = out.note(view, format!("No sustained discards; {TOO_NARROW}")),
                 None => out.skip(view, TOO_NARROW),

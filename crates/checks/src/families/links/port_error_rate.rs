@@ -84,7 +84,8 @@ fn observe(cx: &Context, history: &mut History) {
             for (name, value) in super::counters(view, role) {
                 let mut recorder = port.recorder(name).on_link(link);
                 match role {
-                    // One to five of these are a fault, which is too few to rest on a counter that has just fallen.
+                    // As few as one to five of these are a fault. That is too few to trust what a counter shows just
+                    // after it fell.
                     LinkRecoveries | IntegrityErrors => recorder.record(name, value),
                     _ => recorder.record_errors(name, value),
                 }
@@ -170,7 +171,7 @@ fn rises(cx: &Context, out: &mut Verdicts, view: PortView<'_>) -> Option<[Option
 }
 
 fn budgets(cx: &Context, view: PortView<'_>) -> [f64; 5] {
-    // A port that is down is held to the rate that it had.
+    // For a port that is down, use the rate in its baseline.
     let rate = view.rate().ok().or_else(|| cx.baseline.port(view)?.best_rate());
     let bits = rate.map_or(0.0, |rate| rate.total.bytes_per_second() * 8.0 * cx.span("window").as_secs_f64());
     let scaled = (bits * cx.number("bit_error_ratio")).round().max(cx.number("least_errors"));

@@ -10,7 +10,7 @@ pub const CHECK: Check = Check {
     main_source: sources::PORT_STATES,
     other_sources: &[sources::PORTS, &[sources::VERBS_EVENTS, sources::ETHERNET_STATISTICS, sources::HOST]],
     hold: Duration::ZERO,
-    // Not by `port_down`: outages that are each too short for its alert would then page nobody.
+    // `port_down` is left out on purpose. Otherwise, outages that are each too short for its alert would page nobody.
     explained_by: &["device_missing"],
     settings: &[
         Setting::minutes(

@@ -52,7 +52,7 @@ pub const CHECK: Check = Check {
 const SYMBOLS: &str = "symbol error";
 const BLOCKS: &str = "damaged block";
 const CORRECTED: &str = "corrected bit";
-/// One burst is not a poor signal.
+/// Errors must occur in at least this many readings, so that a single burst is ignored.
 const READINGS_TO_SPEND: f64 = 3.0;
 /// The raw error ratios that the Reed-Solomon codes of IEEE 802.3 are made for: RS(544,514) and RS(528,514).
 const PAM4_LIMIT: f64 = 2.4e-4;
@@ -178,7 +178,7 @@ fn near_the_limit(cx: &Context, view: PortView<'_>, key: &str, cable: &Cable) ->
     })
 }
 
-/// Ethernet does not tell its lanes, so a link that might be PAM4 gets the higher limit.
+/// Ethernet does not report its number of lanes, so a link that might be PAM4 gets the higher limit.
 fn speed_and_limit(cx: &Context, view: PortView<'_>, cable: &Cable) -> Option<(Mbps, f64)> {
     let (speed, lanes) = match view.is_infiniband() {
         true => view.rate().ok().map(|rate| (rate.total, rate.lanes.unwrap_or(1)))?,

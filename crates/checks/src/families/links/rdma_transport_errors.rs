@@ -68,12 +68,13 @@ fn budget(cx: &Context) -> f64 {
     cx.number("retransmissions_per_second") * cx.span("window").as_secs_f64()
 }
 
-/// One burst moves several counters, so it is their sum that must be sustained. A sum of fewer is another series.
+/// The history's name for the sum of the port's counters. One burst moves several of them, so it is their sum that must
+/// stay high. The name changes if a counter is missing, so that sums of different counters are never compared.
 fn sum_name(view: PortView<'_>) -> String {
     format!("sum of {}", super::counters(view, Retransmissions).count())
 }
 
-/// The series whose sustained rise is the number of readings at which a connection had given up.
+/// The history's name for the number of readings at which a connection had run out of retries.
 const OCCASIONS: &str = "occasions of giving up";
 
 /// The name of the first counter of a role, and the sum of all.

@@ -25,7 +25,8 @@ impl Hooks for NfsHooks {
         baseline.nfsd_rdma |= seen.snapshot.nfsd_serves_rdma().ok() == Some(true);
     }
 
-    /// What is not mounted or not running shows no transport to accept, and keeps its past.
+    /// A mount that is not mounted, or a server that is stopped, has no transport to accept. Its baseline stays as it
+    /// is.
     fn accept(&self, baseline: &mut Baseline, snapshot: &Snapshot, subject: Option<&str>) -> Vec<String> {
         let named = |name: &str| subject.is_none_or(|subject| subject == name);
         let mut matched: Vec<_> = baseline.rdma_mounts.keys().filter(|name| named(name)).cloned().collect();
@@ -100,7 +101,8 @@ pub fn own_mounts(snapshot: &Snapshot) -> impl Iterator<Item = &Mount> {
     snapshot.mounts().iter().filter(|mount| mount.namespace.is_none())
 }
 
-/// A mount point that has fallen back to TCP is still there, so it is never the one to make room.
+/// Adds the RDMA mounts to the baseline. When that is full, a mount that has fallen back to TCP is never evicted, since
+/// it is still there.
 fn remember_mounts(baseline: &mut Baseline, snapshot: &Snapshot) {
     let known = &mut baseline.rdma_mounts;
     let (on_rdma, others): (Vec<_>, Vec<_>) =

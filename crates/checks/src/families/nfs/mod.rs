@@ -46,7 +46,7 @@ fn service(name: &str) -> Subject {
     Subject::new(Kind::Service, name)
 }
 
-/// Says of a fault that it is one of NFS over RDMA, which needs the module and some port.
+/// Marks a fault as one of NFS over RDMA, so that a missing module or a dead port can be named as its cause.
 fn over_rdma(fault: &mut Verdict) -> &mut Verdict {
     fault
         .depends_on(Dependency::Subject(Kind::Service, MODULE.into()))
@@ -64,7 +64,7 @@ fn subjects<'a>(
     client: &'a NfsClient,
 ) -> impl Iterator<Item = (Subject, &'a Mount)> + use<'a> {
     let (snapshot, mut ports) = (cx.snapshot, HashMap::new());
-    // The only port that is left need not be the one that a mount was using.
+    // If an adapter has gone, the one port that remains may not be the one that the mount was using.
     let all_seen = cx.baseline.adapters.iter().all(|adapter| adapter.present)
         && snapshot.devices.iter().all(|device| device.adapter.get().is_some());
     client.mounts.iter().map(move |mount| {
@@ -93,7 +93,7 @@ fn connection<'a>(client: &'a NfsClient, mount: &Mount) -> Reading<&'a Connectio
     connection.map_or(Reading::absent("the kernel shows no transport statistics for it"), Reading::Present)
 }
 
-/// One fault of a connection is one page, however many mounts it has.
+/// Groups the findings of all mounts on one connection, so that its fault pages once.
 fn about<'a>(finding: &'a mut Verdict, connection: &Connection) -> &'a mut Verdict {
     let shared = format!(
         "every NFS {} mount of {} over {}",

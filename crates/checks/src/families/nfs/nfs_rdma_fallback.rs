@@ -46,7 +46,7 @@ pub const CHECK: Check = Check {
 
 /// A suggested command names at most this many mounts.
 const LISTED: usize = 8;
-/// Begins the source of a referral's intent.
+/// How the source of an expectation begins when a referral has inherited it.
 const PARENT: &str = "its parent mount";
 
 fn judge(cx: &Context, out: &mut Verdicts) {
@@ -110,7 +110,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     }
 }
 
-/// The RDMA mounts that the baseline lacks. Those that the configuration or a file names can do without it.
+/// Reports RDMA mounts that did not fit into the baseline. Those that the configuration or a file names do not need it.
 fn without_room(cx: &Context, out: &mut Verdicts, is_configured: impl Fn(&Mount) -> bool) {
     let files = cx.snapshot.declared_nfs.get();
     let is_named = |mount: &Mount| {
@@ -120,7 +120,7 @@ fn without_room(cx: &Context, out: &mut Verdicts, is_configured: impl Fn(&Mount)
         .filter(|mount| mount.transport == Some(Transport::Rdma))
         .filter(|mount| !cx.baseline.rdma_mounts.contains_key(&mount.mountpoint))
         .collect();
-    // With room to spare, a mount is left out only until the maintenance that covers it has ended.
+    // If the baseline is not full, a mount is missing from it only while it is under maintenance.
     if left_out.is_empty() || cx.baseline.rdma_mounts.len() < MAX_MOUNTS {
         return;
     }
@@ -179,7 +179,7 @@ fn referrer(
 /// Whether the host's files have a line for the mount that does not ask for RDMA. They outrank the baseline.
 pub fn files_allow_tcp(snapshot: &Snapshot, mount: &Mount) -> bool {
     match snapshot.requested_transport(mount) {
-        // utab records a script's retry over TCP as faithfully as a decision.
+        // utab records a script's retry over TCP just like a deliberate choice, so it does not count.
         Some(Intent { value, source }) => {
             value != Transport::Rdma && !matches!(source, Source::File { path, .. } if path.ends_with("utab"))
         }
@@ -226,7 +226,7 @@ fn steps(mount: &Mount, source: &Source, asked: &[&Mount], others: &[&Mount]) ->
         format!("Unmount {every}, then mount this one first{place}: `{again}`{keep}.")
     } else {
         let mut all: Vec<_> = sharing().map(|mount| &mount.mountpoint).collect();
-        // A mount goes before the one that it lies in.
+        // Unmount a nested mount before its parent.
         all.sort_by(|a, b| b.cmp(a));
         let words: Vec<_> = all.iter().map(|mountpoint| shell(mountpoint)).collect();
         let rest =

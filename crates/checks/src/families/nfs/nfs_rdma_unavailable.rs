@@ -98,7 +98,7 @@ fn wanted(cx: &Context) -> Option<Source> {
     if cx.expect.nfs.iter().any(|entry| entry.transport == Some(Transport::Rdma)) {
         return Some(Source::Config);
     }
-    // The server's files are on every client too.
+    // Clients have the server's files too, so those alone do not show that this host is a server.
     let serving = |source: &Source| *source == Source::Config || cx.snapshot.nfsd.get().is_some();
     wanted_by_a_mount(cx).or_else(|| server_wants_rdma(cx).filter(serving))
 }

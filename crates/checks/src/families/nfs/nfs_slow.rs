@@ -214,7 +214,7 @@ fn too_slow(cx: &Context, subject: &Subject, average: f64, earlier: Option<f64>)
     if average >= limit {
         return Some(format!("and the limit is {limit} ms"));
     }
-    // A lasting fault raises the earlier average too, and that must not end it at once.
+    // A lasting fault slowly raises the earlier average too. That must not make the fault end.
     let factor = cx.number("times_usual");
     let factor = if cx.standing(&subject.name).is_some() { factor.min(2.0) } else { factor };
     let earlier = earlier.filter(|earlier| average >= limit / 5.0 && average >= earlier * factor)?;

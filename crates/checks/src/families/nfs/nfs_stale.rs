@@ -125,7 +125,7 @@ fn judge_failures(cx: &Context, out: &mut Verdicts, subject: Subject, mount: &Mo
                 )
             ));
     } else if was_stale {
-        // Programs give up on a stale mount, and that does not mend it.
+        // Programs stop using a stale mount, so the absence of new errors does not show that it works again.
         out.skip(subject, "nothing has succeeded on it since it went stale");
     } else {
         out.ok(subject, "Its requests do not keep failing");

@@ -103,8 +103,8 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     }
 }
 
-/// Whether this host's end of the path works, for all we know. A dead port that is ignored or accepted is the cause
-/// of no finding, and still no fault of the server.
+/// Whether this host's end of the path works, as far as we know. If a dead port is ignored or accepted, it has no
+/// finding to name as the cause, but the server must still not be blamed.
 fn has_way_out(cx: &Context, mount: &Subject, connection: &Connection) -> bool {
     let mut ports = cx.snapshot.ports();
     match &mount.port {
@@ -126,7 +126,7 @@ fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str
         (Some(live), _) if live.connecting > 0 => Some("has a lane that cannot connect to"),
         (Some(live), _) if !waiting(live) => None,
         (Some(_), Some((_, receives))) => (receives.count == 0.0).then_some(SILENT),
-        // Sends less receives stays above 0 for good after an outage, so only the order of the last rises tells.
+        // After an outage, sends stay ahead of receives forever. So compare which of the two rose last.
         (None, Some((sends, receives))) => (sends.last > receives.last).then_some(SILENT),
         (_, None) => return Reading::absent(NEEDS_HISTORY),
     })

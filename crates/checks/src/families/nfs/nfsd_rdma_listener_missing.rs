@@ -51,7 +51,8 @@ pub fn server_wants_rdma(cx: &Context) -> Option<Source> {
     }
 }
 
-/// The stock lines count where they should have had their effect, or where someone has worked on their file.
+/// The shipped default `rdma=y` counts as intent only where it should have started a listener, or where somebody has
+/// edited the file.
 fn stock_that_counts(cx: &Context) -> Option<Source> {
     let files = cx.snapshot.declared_nfs.get()?;
     let has_device = !cx.snapshot.devices.is_empty();
@@ -68,13 +69,13 @@ fn module_can_work(cx: &Context) -> bool {
     })
 }
 
-/// Whoever edited the file may never have looked at its stock lines.
+/// The shipped default is weak evidence: whoever edited the file may never have looked at that line.
 pub fn severity(cx: &Context, source: &Source) -> Status {
     let stock = cx.snapshot.declared_nfs.get().and_then(|files| files.server_rdma_stock.as_ref());
     if stock == Some(source) && !module_can_work(cx) { Status::Warning } else { Status::Critical }
 }
 
-/// RDMA in `portlist` is somebody's doing, unless the stock `rdma=y` put it there.
+/// RDMA in `portlist` shows that somebody asked for it, unless the shipped default `rdma=y` put it there.
 fn put_in_portlist(cx: &Context) -> Option<Source> {
     cx.snapshot.nfsd.get()?.rdma_port()?;
     let stock = cx.snapshot.declared_nfs.get()?.server_rdma_stock.is_some();

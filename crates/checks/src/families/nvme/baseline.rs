@@ -48,7 +48,7 @@ impl NvmeBaseline {
             let (live, connecting) = (on_rdma(ControllerState::Live), on_rdma(ControllerState::Connecting));
             if !live.is_empty() {
                 learnt.push((name, live, false));
-            // A first attempt that fails, as with a mistyped address, is no past to hold the host to.
+            // A subsystem that never connected, as with a mistyped address, does not enter the baseline.
             } else if !connecting.is_empty() && (self.subsystems.contains_key(name) || has_fault(name)) {
                 learnt.push((name, connecting, true));
             }

@@ -77,7 +77,7 @@ fn shortfall(
     if speed.is_some() || width.is_some() {
         let rest = capability.unwrap_or(current);
         let declared = LinkMode { speed: speed.unwrap_or(rest.speed), width: width.unwrap_or(rest.width) };
-        // A link above a switch may be of another shape, such as faster and narrower. It must only keep up.
+        // A link above a PCIe switch may differ, such as being faster and narrower. It only needs enough bandwidth.
         if index > 0 && current.bandwidth() >= declared.bandwidth() {
             return None;
         }
@@ -131,7 +131,7 @@ fn report(
         Source::Host(_) => format!("both ends can do {expected:#}"),
         source => because(source, format!("{expected:#}")),
     };
-    // A declaration holds for the card's own link too.
+    // An expectation in the configuration applies to the card's own link too.
     let least = card.path.functions[0].current.value().map_or(current, |own| own.lower(current));
     let differences = [
         (current.speed < expected.speed, "speed", format!("`speed_gts = {}`", least.speed.gts())),
@@ -170,7 +170,7 @@ fn report(
 
 fn healthy(out: &mut Verdicts, card: &Card) {
     let Some((link, current)) = out.need(&card.subject, card.path.bottleneck()) else { return };
-    // A link is healthy only by what its ends can do.
+    // To call a link healthy, we must know what both of its ends can do.
     let mut ends = card.path.links().flat_map(|link| [Some(link.lower), link.upper]).flatten();
     if let Some(end) = ends.find(|end| end.maximum.is_failed() && !card.path.in_guest()) {
         out.need(&card.subject, end.maximum.clone());

@@ -10,7 +10,7 @@ use super::{losses, probe_latency, probe_loss};
 use crate::baseline::Facts;
 use crate::prelude::*;
 
-/// The slowest of this many readings in a row is what a path can be held to.
+/// A round trip enters the baseline only after this many readings in a row, and the slowest of them is used.
 const READINGS: usize = 5;
 /// Round trips within this factor are the same, so that noise does not rewrite the state file.
 const SAME: f64 = 1.25;
@@ -26,7 +26,7 @@ pub struct ProbeBaseline(BTreeMap<String, Remembered>);
 #[serde(default)]
 struct Remembered {
     reached: bool,
-    /// The best lowest quartile that lasted.
+    /// For each peer, the best lower quartile that held for `READINGS` readings.
     round_trip_nanoseconds: BTreeMap<IpAddr, u64>,
 }
 
@@ -58,7 +58,7 @@ impl ProbeBaseline {
 pub struct ProbeHooks {
     /// By port.
     recent: BTreeMap<String, Recent>,
-    /// The ports with a standing fault of latency.
+    /// The ports with an active latency fault.
     slow: BTreeSet<String>,
 }
 

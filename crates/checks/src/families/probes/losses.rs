@@ -11,11 +11,12 @@ const LOST: &str = "lost";
 const SENT: &str = "sent";
 const OUT: &str = "out";
 const BACK: &str = "back";
-/// What is lost as such an outage begins belongs to it. Shorter ones are too short for the other checks.
+/// An outage this long is left to the other checks, with the echoes lost as it began. Those checks would miss a shorter
+/// one.
 const OUTAGE: Duration = Duration::from_secs(10);
 /// The last echoes of an outage are counted as lost only after it has ended.
 const SETTLING: Duration = Duration::from_secs(3);
-/// Losses are put down to some kinds of echo if chance would do that less often than this.
+/// Losses are blamed on certain kinds of echo only if the probability that chance did it is below this.
 const CHANCE: f64 = 1e-4;
 
 /// One way in which echoes differ.
@@ -105,7 +106,8 @@ pub fn direction(cx: &Context, port: &str, peers: &[&Peer]) -> (&'static str, &'
     }
 }
 
-/// The values of a trait that the losses keep to, if they do, and how many values it has.
+/// If the losses affect only some values of a trait, such as some flows, returns those values and how many there are in
+/// all.
 pub fn confined_to(
     cx: &Context,
     port: &str,

@@ -1,4 +1,4 @@
-//! Where a fault lies, from what a port sees of its peers and what those say of theirs.
+//! Locates a fault by comparing what a port sees of its peers with what those peers report of theirs.
 
 use fabricwatch_model::probe::{Peer, PeerState, PortProbes, Symptoms, address_tag};
 
@@ -16,7 +16,7 @@ pub enum Place {
     Fabric,
     /// Others have no such trouble with the peer.
     Path,
-    /// Nobody else has a word on the peer.
+    /// No other port has reported on the peer.
     PathOrPeer,
     /// Others see the same of the peer.
     Peer,
@@ -45,9 +45,11 @@ pub fn locate<'a>(
     }
     let on_bad_paths = placed.iter().filter(|(place, _)| *place == Place::Path).map(|(_, peer)| *peer);
     let on_bad_paths: Vec<_> = on_bad_paths.collect();
-    // When two neighbours are down, one may have been the only witness of the other. So one confirmed peer will do.
+    // When two neighbours are down, each may have been the only other port that probes the other. So one confirmed peer
+    // is enough.
     let confirmed = affected.len() - only_from_here;
-    // Behind a switch that has lost its uplinks, all witnesses agree that the rest of the world is down.
+    // Behind a switch that has lost its uplinks, all ports agree that everything else is down. That is the fabric's
+    // fault.
     let is_widespread = affected.len() >= ENOUGH_PEERS && 2 * affected.len() >= judged;
     let place = if is_widespread && confirmed > on_bad_paths.len() {
         Place::Fabric
@@ -61,7 +63,7 @@ pub fn locate<'a>(
     (!affected.is_empty()).then(|| Blame { place, peers: affected.to_vec() })
 }
 
-/// Counts the suspect's paths that do not end here: as our other peers see them, and as it does itself.
+/// Counts the suspect's paths to other ports than ours, both as our other peers report them and as the suspect does.
 fn ask_witnesses(port: &PortProbes, suspect: &Peer, symptom: Symptom) -> Place {
     let (own, theirs) = (address_tag(port.address), address_tag(suspect.address));
     let (mut bad, mut good) = (0, 0);
@@ -82,8 +84,8 @@ fn ask_witnesses(port: &PortProbes, suspect: &Peer, symptom: Symptom) -> Place {
 }
 
 impl Blame<'_> {
-    /// `own` is the status of a fault of this port. Any other is at most a warning, so that a scheduler drains one
-    /// node and not its watchers. `what` is a sentence without its full stop.
+    /// `own` is the status to use if the fault is at this port. A fault elsewhere is at most a warning, so that a
+    /// scheduler drains the bad node and not the nodes that probe it. `what` is a sentence without its full stop.
     pub fn report<'v>(
         &self,
         out: &'v mut Verdicts,

@@ -48,9 +48,11 @@ pub const CHECK: Check = Check {
     judge,
 };
 
-/// Witnesses speak of the last minute. Older loss has none, and would be put down to the path.
+/// Peers report only on the last minute. Older loss cannot be confirmed by them, and would wrongly be blamed on the
+/// path.
 const RECENT: Duration = Duration::from_secs(40);
-/// A port's loss hits its peers unevenly. One that has spent this much of its budget shows the same fault.
+/// A port's loss affects its peers unevenly. A peer that has reached this share of the threshold counts as affected
+/// too.
 const ALSO_HIT: f64 = 0.25;
 
 fn judge(cx: &Context, out: &mut Verdicts) {

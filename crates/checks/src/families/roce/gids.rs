@@ -24,7 +24,7 @@ pub fn at(table: &[Gid], index: u32) -> Option<&Gid> {
     table.iter().find(|entry| entry.index == index)
 }
 
-/// A kernel that does not tell an entry's version gets the benefit of the doubt.
+/// Whether an entry has this GID and version. If the kernel does not show the version, it is assumed to match.
 pub fn fits(entry: &Gid, gid: Option<Ipv6Addr>, version: Option<u8>) -> bool {
     gid.is_none_or(|gid| gid == entry.gid)
         && entry.roce_version.zip(version).is_none_or(|(is, wanted)| is == wanted)

@@ -112,7 +112,7 @@ fn compare(out: &mut Verdicts, view: PortView<'_>, table: &[Gid], entry: &Expect
     }
 }
 
-/// An entry that matches nothing would otherwise pass in silence.
+/// Reports entries that match no port, which would otherwise pass unnoticed.
 fn unmatched(cx: &Context, out: &mut Verdicts) {
     let snapshot = cx.snapshot;
     for entry in &cx.expect.roce {

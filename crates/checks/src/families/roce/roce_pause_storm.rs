@@ -133,7 +133,7 @@ fn storm(
             reported = true;
         }
     }
-    // Of the whole window, so that a burst just after we start is no storm.
+    // The share is of the whole window, so that a burst just after the daemon starts does not look like a storm.
     let shares = pauses(statistics).filter_map(|(counter, direction, priority, _)| {
         let rise = cx.rise(&subject.name, &counter)?;
         // The readings seldom span the window exactly.

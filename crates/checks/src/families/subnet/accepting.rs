@@ -9,8 +9,8 @@ use super::SubnetBaseline;
 use crate::baseline::Facts;
 
 impl SubnetBaseline {
-    /// Takes from `old` the subnets that were not swept to the end. A link or node that was named is exempt, since
-    /// only the daemon sweeps. Returns whether `subject` covers any of them.
+    /// Restores from `old` the subnets that were not swept completely, and returns whether `subject` covers any of
+    /// them. A link or node that was accepted by name is not restored, because only the daemon sweeps.
     pub(crate) fn keep_unswept(&mut self, old: &Self, snapshot: &Snapshot, subject: Option<&str>) -> bool {
         let subnets = snapshot.subnet.latest.get().into_iter().flatten();
         let swept: Vec<_> = subnets.filter(|subnet| !subnet.statistics.timed_out).collect();
@@ -64,7 +64,7 @@ impl SubnetBaseline {
     /// Our spelling of `GUID` or `GUID/PORT`, if that node is remembered.
     pub(super) fn spelling(&self, typed: &str) -> Option<String> {
         let (node, port) = typed.split_once('/').map_or((typed, None), |(node, port)| (node, Some(port)));
-        // A short name such as `b1` would pass for a number too.
+        // Require a GUID's usual form, because a short name such as `b1` is valid hexadecimal too.
         let is_guid = node.to_ascii_lowercase().starts_with("0x") || Guid::parse(node).is_some();
         let guid = node.parse().ok().filter(|guid| is_guid && self.nodes.contains_key(guid))?;
         Some(match port {

@@ -45,7 +45,7 @@ pub(super) struct Node {
 pub(super) struct Cable {
     pub peer: End,
     pub best: Option<LinkRate>,
-    /// It may be down, and is kept only for its rate.
+    /// Its absence was accepted. It may be down, and is kept only to remember its rate.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     accepted: bool,
     /// Another cable took its place. Its ends are the ports that this left empty.
@@ -142,8 +142,9 @@ impl SubnetBaseline {
         }
     }
 
-    /// A new link stands in for one cable that was at its ports: a moved cable or a replaced card is no loss. A
-    /// second one is still owed, and so is a link between switches whose port went to a host.
+    /// Updates the baseline for a link that is new. It replaces one cable that was at its ports, so a moved cable or a
+    /// replaced card is not reported as lost. If it displaces a second cable, that one is still expected. So is a link
+    /// between switches whose port now leads to a host.
     ///
     /// Returns the best rate of the cable that was moved, if that joined the same nodes.
     fn replace_cables(&mut self, link: &Link) -> Option<LinkRate> {

@@ -1,4 +1,4 @@
-//! The part of `subnet_link_down` that holds a subnet to the configuration.
+//! The part of `subnet_link_down` that compares a subnet with `[[expect.link]]`.
 
 use fabricwatch_model::subnet::{Attachment, End, Missing, Node, Topology};
 

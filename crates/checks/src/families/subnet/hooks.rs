@@ -73,7 +73,7 @@ impl Hooks for SubnetHooks {
         }
     }
 
-    /// Other subnets were swept, but not that of the link or node.
+    /// Keeps a fault active if other subnets were swept, but not the one with its link or node.
     fn out_of_sight(
         &self,
         _: &Check,

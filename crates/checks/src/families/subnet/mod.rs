@@ -1,8 +1,7 @@
 //! The links, counters and managers of a whole InfiniBand subnet.
 //!
-//! A subnet has thousands of links, so a healthy one is no finding of its own: each check has one finding for
-//! the subnet, and one for each link or node at fault. A link that cannot be seen is skipped by name, which
-//! keeps its fault standing.
+//! A subnet has thousands of links, so a healthy link gets no finding. Each check has one finding for the subnet, and
+//! one for each link or node at fault. A link that cannot be seen is skipped by name, which keeps its fault active.
 
 mod accepting;
 mod baseline;

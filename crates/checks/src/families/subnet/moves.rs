@@ -15,7 +15,7 @@ use crate::baseline::Facts;
 pub(super) struct Cabling {
     /// By node and port, at both ends of each cable that has moved.
     former: BTreeMap<Guid, BTreeMap<u8, Former>>,
-    /// The switches that are built with fewer uplinks than their like, and how many they have.
+    /// The switches that were accepted with fewer uplinks than similar switches, and how many they have.
     uplinks: BTreeMap<Guid, usize>,
 }
 
@@ -70,12 +70,12 @@ impl SubnetBaseline {
         self.cabling.former.retain(|guid, _| nodes.contains_key(guid));
         self.cabling.uplinks.retain(|guid, _| nodes.contains_key(guid));
         for [near, far] in links.iter().map(|link| link.ends.map(|at| at.end())) {
-            // The place that a cable leaves on its way home is not one to remember.
+            // The cable is moving back to its original port. Do not remember the wrong port that it leaves.
             if self.former(near).is_some_and(|former| former.peer == far) {
                 continue;
             }
             for (end, now) in [(near, far), (far, near)] {
-                // A displaced cable joins two ports that were left empty, and never was there.
+                // A displaced entry only pairs two ports that were left empty. No real cable ever joined them.
                 let Some(peer) = self
                     .cable(end)
                     .filter(|cable| !cable.displaced && cable.peer != now)
@@ -128,7 +128,7 @@ impl SubnetBaseline {
         self.cabling.uplinks.get(&guid).is_some_and(|accepted| uplinks >= *accepted)
     }
 
-    /// Makes the present place of some cables the right one. One of two swapped cables stands for both.
+    /// Accepts the current position of some cables. Accepting one of two swapped cables accepts both.
     pub(super) fn accept_cabling(&mut self, subnets: &[Topology], is_meant: impl Fn(End) -> bool) {
         let meant = self
             .cabling
@@ -137,7 +137,7 @@ impl SubnetBaseline {
             .filter(|end| is_meant(*end) || self.peer(*end).is_some_and(&is_meant));
         for end in meant.collect::<BTreeSet<_>>() {
             let left = self.cabling.forget(end).map(|former| former.peer);
-            // A third cable that is now in the port which this one left remembers its own place.
+            // If a third cable is now in the port that this one left, it keeps its own record of where it belongs.
             if let Some(left) = left.filter(|left| self.former(*left).is_some_and(|back| back.peer == end)) {
                 self.cabling.forget(left);
             }

@@ -1,4 +1,4 @@
-//! A new switch in the place of an old one takes over its cables, so that those which were forgotten are named.
+//! A switch that replaces another inherits its cables in the baseline, so that any cable left unplugged is reported.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -56,7 +56,7 @@ fn waits<'a>(link: &Link<'a>) -> impl Iterator<Item = (Attachment<'a>, u64)> + u
     })
 }
 
-/// The ticks in a second of a full stall, and how many the window allows.
+/// The wait ticks per second of a link that is fully stalled, and the most ticks that are allowed in the window.
 fn limits(cx: &Context, switches: &Switches, subnet: &Topology, link: &Link) -> Option<(f64, f64)> {
     let stall = link.rate()?.rate().total.bytes_per_second() / BYTES_PER_TICK;
     let mut subject = link_at(subnet, link.ends[0].end());
@@ -142,7 +142,7 @@ fn judge_link(cx: &Context, out: &mut Verdicts, switches: &Switches, subnet: &To
         }
         return true;
     }
-    // A full counter stays full, and must not keep a fault up for good.
+    // A full counter stays full, so it must not keep a fault active forever.
     let is_full =
         |at: &Attachment| at.port.counters.as_ref().is_some_and(|all| all.is_saturated(TransmitWait));
     let readable = link.ends.iter().filter(|at| at.node.is_switch() && !is_full(at)).count();

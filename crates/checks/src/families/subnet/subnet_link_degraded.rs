@@ -183,8 +183,8 @@ impl Norms {
         norms
     }
 
-    /// The higher speed that most of a link's like reach. A switch where most links are as slow as this one
-    /// is taken for an older part of the subnet.
+    /// The higher speed that most similar links reach. If most links of the switch are as slow as this one, it is
+    /// assumed to be an older part of the subnet.
     fn usual_speed(&self, link: &Link, speed: Speed) -> Option<Speed> {
         let like = &self.by_models[&models(link)];
         let usual = like

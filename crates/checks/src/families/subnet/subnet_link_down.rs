@@ -147,7 +147,7 @@ fn lost(cx: &Context, out: &mut Verdicts, subnet: &Topology, names: &Switches) {
     }
 }
 
-/// Links in INIT or ARMED. With no master they are one finding, which that fault explains.
+/// Reports links in INIT or ARMED. Without a master subnet manager they share one finding, with that as its cause.
 fn inactive(cx: &Context, out: &mut Verdicts, subnet: &Topology) {
     let baseline = &cx.baseline.subnet;
     let mut stuck = BTreeMap::new();
@@ -199,7 +199,7 @@ fn partial(cx: &Context, out: &mut Verdicts, subnet: &Topology, gaps: &[&Gap]) {
     let far = baseline
         .cable(at)
         .map_or("the node".into(), |cable| cable.peer.guid.describe(baseline.name(cable.peer.guid)));
-    // Counters are asked for last. With some of them read, the search for nodes had all the time it needed.
+    // Counters are read last. If some were read before the deadline, discovery had finished.
     let cut_short = subnet.statistics.timed_out && subnet.ports().all(|at| at.port.counters.is_none());
     let (first, remedy) = match missing {
         _ if cut_short => ("it ran out of time".into(), "Raise `deadline` under [subnet]."),

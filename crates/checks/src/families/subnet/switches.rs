@@ -24,7 +24,7 @@ impl<'a> Switches<'a> {
         let named = swept.filter(|node| node.is_switch() && !node.name.is_empty());
         names.extend(named.map(|node| (node.guid, node.name.as_str())));
 
-        // A switch chooses its own name, which must not pass for another subject.
+        // A switch chooses its own name, so refuse one that could be mistaken for another subject.
         let is_taken = |name: &str| {
             name.is_empty()
                 || name.starts_with("0x")
@@ -90,7 +90,8 @@ impl<'a> Switches<'a> {
         NodePort { guid, port, names: self.own_names(guid).into_iter().map(str::to_owned).collect() }
     }
 
-    /// Lets the subject be known by a node. The first switch becomes its `switch`.
+    /// Lets the node's GUID and names match the subject, as in `[[ignore]]`. The first switch attached becomes its
+    /// `switch`.
     pub fn attach(&self, subject: &mut Subject, guid: Guid, port: Option<u8>) {
         subject.nodes.push(self.node_port(guid, port));
         if subject.switch.is_none() && self.names.contains_key(&guid) {
@@ -98,7 +99,7 @@ impl<'a> Switches<'a> {
         }
     }
 
-    /// Does that for every verdict on a link or a switch.
+    /// Calls [`Self::attach`] for every verdict on a link or a switch.
     pub fn attach_all(&self, cx: &Context, out: &mut Verdicts) {
         for Verdict { subject, .. } in &mut out.judged {
             match subject.kind {

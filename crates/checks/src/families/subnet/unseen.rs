@@ -1,6 +1,6 @@
-//! What is remembered of a subnet and was not in its last sweep.
+//! The nodes and cables that are in the baseline but were not in the last sweep.
 //!
-//! Only a port that answers "down" proves a loss. Whatever lies behind a port that did not answer may be well.
+//! Only a port that answers "down" proves a loss. Whatever lies behind a port that did not answer may be healthy.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -37,7 +37,7 @@ impl Hooks for SwitchHooks {
         if seen.snapshot.subnet.switches.get().is_none() {
             return;
         }
-        // A switch whose removal was accepted has no more say.
+        // Forget a switch whose removal was accepted, so that its firmware no longer counts towards the majority.
         let is_gone = |guid: &Guid| {
             baseline.subnet.cables_of(*guid).next().is_none() && surveyed(seen.snapshot, *guid).is_none()
         };

@@ -1,7 +1,7 @@
-//! What switches say of themselves and of their cables.
+//! What switches report about themselves and their cables.
 //!
-//! As in the subnet family, each check has one finding for the subnet, and one for each switch or link at fault.
-//! A switch that cannot be judged is skipped by name, which keeps its fault standing and raises no alert.
+//! As in the subnet family, each check has one finding for the subnet, and one for each switch or link at fault. A
+//! switch that cannot be read is skipped by name, which keeps its fault active and raises no new alert.
 
 mod cables;
 mod expect;

@@ -53,7 +53,7 @@ pub const CHECK: Check = Check {
     },
 };
 
-/// One burst is not a poor signal.
+/// Errors must occur in at least this many readings, so that a single burst is ignored.
 const READINGS_TO_SPEND: f64 = 2.0;
 
 /// The errors that applications feel on a link.
@@ -149,7 +149,8 @@ fn since_clearing(cx: &Context, signal: &Signal, felt: &Felt) -> Reading<Option<
     }))
 }
 
-/// A small total cannot hide a large rise. A large one may be years old.
+/// The verdict when only a total is known. A small total proves health, while a large one may be years old and proves
+/// nothing.
 fn without_a_rise(cx: &Context, felt: &Felt) -> Reading<Option<String>> {
     match (felt.total as f64) < cx.number("errors") {
         true => Reading::Present(None),

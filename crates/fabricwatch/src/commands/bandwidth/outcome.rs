@@ -79,7 +79,7 @@ impl Outcome {
         self
     }
 
-    /// Only a path that carries nothing is critical. A refusal says nothing against it.
+    /// Only a path that carries nothing is critical. If the server refuses the test, the path may well be fine.
     fn advice(&self, error: &Error) -> (Status, String) {
         let own = self.source.map_or("this host".into(), |source| source.to_string());
         let unknown = |remedy: &str| (Status::Unknown, remedy.to_owned());

@@ -49,7 +49,7 @@ fn date(typed: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     if let Ok(civil) = civil.parse::<DateTime>() {
         return zone.to_timestamp(civil).ok();
     }
-    // A time of day is the last time that the clock showed it.
+    // A time of day means its most recent occurrence.
     let time = ["%H:%M", "%H:%M:%S"].iter().find_map(|format| Time::strptime(format, civil).ok())?;
     let today = now.with_time_zone(zone).with().time(time).build().ok()?;
     Some(if today > *now { today.yesterday().ok()? } else { today }.timestamp())

@@ -24,7 +24,7 @@ impl Passed {
     }
 }
 
-/// Why there is no answer. Hosts with the same reason are told together, so it does not name the host.
+/// Why there is no answer. It does not name the host, so that hosts with the same reason can be listed together.
 pub struct Failure {
     pub reason: String,
     pub remedy: &'static str,

@@ -59,7 +59,7 @@ pub fn all(targets: &[Target], client: &Client, global: &Global, arguments: &Arg
             }
         };
         std::thread::scope(|scope| {
-            // A login node may allow fewer threads. Those that there are take the whole queue.
+            // A login node may limit the number of threads. However many start, they work through the whole queue.
             for _ in 1..queue.len().min(threads) {
                 let _ = std::thread::Builder::new().spawn_scoped(scope, work);
             }
@@ -112,7 +112,7 @@ fn daemon(
     };
     match inventory {
         Ok(inventory) => answer.inventory = Some(inventory),
-        // The faults that it told of still count.
+        // The faults in its report still count.
         Err(Failure { reason, remedy }) => {
             let failure = Failure::new(format!("Gave its report but no inventory. {reason}"), remedy);
             answer.member.add(failure.finding(&target.name));

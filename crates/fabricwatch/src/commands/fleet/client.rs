@@ -39,7 +39,7 @@ impl Client {
     pub fn new(access: &Access, needs_tls: bool) -> Result<Self> {
         let mut config = ureq::Agent::config_builder()
             .user_agent(concat!("fabricwatch/", env!("CARGO_PKG_VERSION")))
-            // A cluster's proxy leads out of it, and would see the password.
+            // A cluster's proxy is for reaching the outside, and would see the password.
             .proxy(None)
             // Only the targets that were named are asked, and only they get the password.
             .max_redirects(0)
@@ -92,7 +92,8 @@ impl From<Error> for Failure {
         const TLS: &str = "Give the authority with --ca-file, name the host as its certificate does, and give \
                            --cert-file if it wants a client certificate. Without TLS, use http://.";
         let tls = |error: &rustls::Error| match error {
-            // rustls's own words name the host, or the second.
+            // rustls's messages include the host or the current time, which would keep hosts from being listed
+            // together.
             rustls::Error::InvalidCertificate(problem) => {
                 use rustls::CertificateError::*;
                 let problem = match problem {

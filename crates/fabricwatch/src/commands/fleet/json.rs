@@ -48,7 +48,7 @@ pub fn print(fleet: &Fleet, passed: &[Passed]) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let written = write(fleet, passed, &mut out).map_err(io::Error::from);
     match written.and_then(|()| out.write_all(b"\n")).and_then(|()| out.flush()) {
-        // A reader that has seen enough must not change the exit code.
+        // A reader that closes the pipe early, such as `head`, must not change the exit code.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

@@ -98,7 +98,8 @@ pub fn ask(client: &Client, url: &str, arguments: &Arguments) -> Result<Vec<Answ
     let labels = arguments.selector.as_deref().unwrap_or_default().trim();
     let labels = labels.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(labels);
 
-    // The job's name finds a daemon that has never answered, and its series one in a job of another name.
+    // Match by job name to find daemons that have never answered, and by series to find those in a job with another
+    // name.
     let known = format!("last_over_time(fabric_host_info{{{labels}}}[1d])");
     let ours =
         format!(r#"up{{job=~".*fabricwatch.*",{labels}}} or up{{{labels}}} and on (job, instance) {known}"#);
@@ -177,7 +178,7 @@ fn status(code: f64) -> Status {
     known.into_iter().find(|status| f64::from(status.code()) == code).unwrap_or(Status::Unknown)
 }
 
-/// Also says whether a problem came without its words. Only faults have them, and older daemons export none.
+/// Also returns whether a problem had no summary. Only faults export one, and older daemons export none.
 fn findings(series: &[Series]) -> (Vec<Finding>, bool) {
     let by_finding = |name| index(series, name, ["check", "subject"]);
     let (words, starts) =

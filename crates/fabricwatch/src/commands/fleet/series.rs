@@ -156,7 +156,7 @@ fn slowest_links(series: &[Series]) -> HashMap<&str, LinkMode> {
     let lanes = index(series, "fabric_pcie_link_lanes", ["device", "link"]);
     let mut speeds =
         Vec::from_iter(index(series, "fabric_pcie_link_transfers_per_second", ["device", "link"]));
-    // Of equals, that nearest to the card stays. It has the highest address.
+    // Among equally slow links, pick the one nearest to the card, which has the highest address.
     speeds.sort_by_key(|(link, _)| *link);
     let slowest = speeds.into_iter().filter_map(|(link @ [device, _], speed)| {
         let speed = Speed::ALL.into_iter().find(|known| known.gts() == speed.value / 1e9)?;
@@ -176,7 +176,8 @@ fn mounts(series: &[Series]) -> Option<Vec<MountRow>> {
         mountpoint: mount.label("mountpoint").into(),
         transport: mount.text("transport"),
         version: mount.text("version"),
-        // No metric says whether it is, and an idle host must not be blamed for an automounter's mount.
+        // No metric says whether a mount is on demand. Assume so, or an idle host would be blamed for a missing
+        // automount.
         on_demand: true,
     });
     let mut rows: Vec<_> = rows.collect();

@@ -67,7 +67,7 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    /// No message repeats a line: the file may be another than was meant, with secrets.
+    /// No message quotes a line, because a wrong path may lead to a file with secrets.
     fn add_list(&mut self, name: &str, list: impl Read, folder: &Path) -> Result<()> {
         let mut bytes = Vec::new();
         list.take(LARGEST_LIST + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
@@ -94,7 +94,7 @@ impl Found<'_> {
 
     /// A path is looked for in `folder`, and then in the working directory.
     fn add_line(&mut self, line: &str, folder: &Path) -> Result<()> {
-        // The name of a file may hold what would part the words of a list.
+        // Try the whole line first, because a file name may contain spaces or commas.
         if unquoted(line).is_empty() || self.add_captures(unquoted(line), folder)? {
             return Ok(());
         }
@@ -187,7 +187,7 @@ fn is_capture(path: &Path) -> bool {
     }
 }
 
-/// Expands ranges. The brackets round an IPv6 address hold none.
+/// Expands ranges. The brackets around an IPv6 address are not a range.
 fn expand(word: &str) -> Result<Vec<String>> {
     let address = word.split_once('[').and_then(|(_, rest)| rest.split_once(']'));
     match address.filter(|(inside, _)| inside.contains(':')) {

@@ -29,7 +29,8 @@ struct Described<'a> {
 }
 
 impl Described<'_> {
-    /// An expectation outranks all other intent, so to write down a faulty value would hide the fault.
+    /// Whether a value is healthy enough to write down. An expectation overrides everything else, so a faulty one would
+    /// hide the fault.
     fn is_sound(&self, check: &str, subject: &str) -> bool {
         !self.faults.contains(&(check, subject))
     }

@@ -53,7 +53,7 @@ fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[..slash]).filter(|folder| !folder.is_empty())
 }
 
-/// Tells whether a twin would have a mount point at all times.
+/// Returns a test for whether an identical host would have a mount point at all times.
 fn permanence<'a>(
     snapshot: &'a Snapshot,
     mounts: &'a BTreeMap<&str, Option<Transport>>,

@@ -27,7 +27,7 @@ pub fn fold(chosen: &BTreeSet<&str>, all: &BTreeSet<&str>, shapes: &[Shape]) -> 
     }
     let mut by_stem: BTreeMap<&str, Vec<char>> = BTreeMap::new();
     for name in left {
-        // After a dot comes a partition, and each of those should be missed if it is absent.
+        // What follows a dot is a partition. Name each one separately, so that its absence is reported.
         match name.strip_suffix(|last: char| last.is_ascii_digit()).filter(|stem| !stem.contains('.')) {
             Some(stem) => by_stem.entry(stem).or_default().extend(name.chars().last()),
             None => folded.extend(literal(name).zip(Some(1))),

@@ -30,13 +30,15 @@ pub struct KnownDriver {
     pub counters: &'static [(Role, &'static [&'static str])],
     /// Without `counters/`: bytes sent, bytes received, packets sent and packets received. The best sum is first.
     pub traffic: [&'static [Sum]; 4],
-    /// How the names in `hw_counters/` start that are levels and not counts.
+    /// Prefixes of the names in `hw_counters/` that are gauges and not counters.
     pub levels: &'static [&'static str],
-    /// Standard error counters that move on a sound link of this kind.
+    /// Standard error counters that rise even on a healthy link of this kind.
     pub routine_counters: &'static [&'static str],
-    /// The counter whose read fills the kernel's cache for all. Any other would ask the firmware by itself.
+    /// Reading this counter fills the kernel's cache for all the others. Read first, any other would cost its own
+    /// firmware command.
     pub read_first: Option<&'static str>,
-    /// Parts of kernel messages. The first match counts. With none, the driver's messages are not judged.
+    /// Substrings of kernel messages, with their meanings. The first match wins. If empty, the driver's messages are
+    /// ignored.
     pub messages: &'static [(&'static str, Meaning)],
     /// Where to look for lost packets, if the usual advice for the link layer does not fit.
     pub loss_advice: Option<&'static str>,
@@ -54,7 +56,7 @@ impl KnownDriver {
         DRIVERS.iter().find(|driver| driver.cards.iter().any(has_card))
     }
 
-    /// A copy of sysfs may not show the driver. The device's name then stands in.
+    /// The device's driver. If a copy of sysfs does not show it, it is guessed from the device's name.
     pub fn of_device(device: &Device) -> Option<&'static Self> {
         match device.adapter.get().and_then(|adapter| adapter.identity.driver.as_ref()) {
             Some(driver) => Self::with_module(&driver.name),
@@ -77,7 +79,7 @@ impl KnownDriver {
     }
 }
 
-/// Whether a counter that is an error elsewhere moves on this device's sound links.
+/// Whether a counter that means errors on other devices rises on this device's healthy links.
 pub fn is_routine(device: &Device, counter: &str) -> bool {
     KnownDriver::of_device(device).is_some_and(|driver| driver.routine_counters.contains(&counter))
 }

@@ -1,8 +1,8 @@
-//! What NVIDIA's switches tell in their vendor class: GeneralInfo, and registers by attribute 0x51.
+//! Queries to NVIDIA's switches in their vendor class: GeneralInfo, and registers by attribute 0x51.
 //!
-//! Even a Get can clear a counter or lock a page, by a bit in the register that it carries. So a request is made
-//! from a [`Query`] alone, and holds nothing but the fields that select what to read. Offsets are those of
-//! mstflint's register table.
+//! Even a Get can clear a counter or lock a page, by a bit in the register that it carries. So a request is made from a
+//! [`Query`] alone, and holds nothing but the fields that select what to read. Offsets are those of mstflint's register
+//! table.
 
 mod chassis;
 mod port;

@@ -54,7 +54,7 @@ impl Register<'_> {
         let in_dbm = match high != low {
             true => high <= MOST_DBM,
             false if values.iter().any(|value| *value > MOST_DBM) => false,
-            // -1 is also a field that was never written.
+            // -1 does not count, because a field that was never written reads as -1 too.
             false if values.iter().any(|value| *value < -1) => true,
             // Nothing is measured, or the unit cannot be told.
             false => return None,

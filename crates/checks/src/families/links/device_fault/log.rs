@@ -70,13 +70,13 @@ impl<'a> Logged<'a> {
         heat.or_else(|| standing().min_by_key(|fault| fault.kind))
     }
 
-    /// Lockups in the device's driver that go on. A single one can come from a host that is merely overloaded.
+    /// Repeated lockups in the device's driver. A single one can come from a host that is merely overloaded.
     fn lockups(&self) -> Option<&'a LogFault> {
         self.of_kind(LogKind::Lockup)
             .find(|fault| fault.count > 1 && fault.age < self.cx.span("recovery_hold"))
     }
 
-    /// The same, after this very device stopped answering.
+    /// Such lockups, if they followed a message that this device had stopped answering.
     pub fn wedged(&self) -> Option<&'a LogFault> {
         let kinds = [LogKind::Firmware, LogKind::CommandTimeout, LogKind::TransmitTimeout];
         let stopped =
@@ -90,7 +90,8 @@ impl<'a> Logged<'a> {
         format!("{what} {} ago{}", text::span(fault.age), recovered.unwrap_or_default())
     }
 
-    /// Returns whether there is a fault. Lockups are put down to a device that is wedged, if any is.
+    /// Returns whether there is a fault. The kernel names no device for a lockup, so if one device is wedged, only that
+    /// one is blamed.
     pub fn report_fault(&self, out: &mut Verdicts, any_wedged: bool) -> bool {
         if let Some(fault) = self.worst().or_else(|| self.wedged()) {
             self.report(out, Status::Critical, fault);
@@ -152,7 +153,7 @@ impl<'a> Logged<'a> {
             let limit = format!(
                 "we do not know the messages of {name}, so only stuck transmit queues and failed PCIe recoveries would show"
             );
-            // A skip would keep the last fault standing.
+            // Skipping the device would keep its previous fault active.
             match (others, self.cx.standing(&device.name)) {
                 (Some(others), _) => _ = out.ok(device, format!("{others}; in the kernel log, {limit}")),
                 (None, Some(_)) => _ = out.note(device, format!("The fault is over, but {limit}")),
@@ -162,8 +163,8 @@ impl<'a> Logged<'a> {
     }
 }
 
-/// All whose messages are about a device: itself, its driver, its interfaces, its PCI functions and the bridges above
-/// them. A bond has a function for each member.
+/// Every name under which the kernel logs messages about a device: its own, its driver's, its interfaces', its PCI
+/// functions' and those of the bridges above them. A bond has a function for each member.
 fn targets<'a>(cx: &Context<'a>, device: &'a Device) -> Vec<&'a str> {
     let snapshot = cx.snapshot;
     let mut targets = Vec::from_iter(device.location.pci.as_deref());

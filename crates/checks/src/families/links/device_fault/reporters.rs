@@ -75,7 +75,8 @@ fn does_not_answer(cx: &Context, device: &Device) -> bool {
     device.adapter.reading.is_failed() || cx.snapshot.ports_of(device).any(|view| view.port.state.is_failed())
 }
 
-/// For a device without a fault: an error of unknown age, which its reporter has no way to take back.
+/// For a device without a fault: describes an error of unknown age, which the reporter keeps because it has no way to
+/// recover.
 pub fn old_error(cx: &Context, device: &Device) -> Option<String> {
     let reporter = read(cx, device).ok()?.0.iter().find(|reporter| reporter.failed)?;
     Some(format!(

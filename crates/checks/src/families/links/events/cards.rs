@@ -16,7 +16,7 @@ const DRIVERS_LOAD: Duration = Duration::from_secs(300);
 pub struct Cards {
     /// By PCI address.
     known: BTreeMap<String, Card>,
-    /// Until the host has been seen whole once, a card that shows up is not new.
+    /// False until every card has been read once. Until then, a card that appears is not reported as new.
     complete: bool,
     /// The devices that the configuration left out at the last look. They are not new either.
     excluded: Vec<String>,

@@ -1,4 +1,4 @@
-//! Notices that a port's counters have started again, which explains a total that is lower than the night's errors.
+//! Notices that a port's counters were reset. The event explains why a total is lower than the errors reported earlier.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -89,7 +89,7 @@ impl Port {
         for (name, counter) in &mut self.counters {
             counter.was_reset = fallen.iter().any(|(fallen, ..)| *fallen == name);
         }
-        // Errors are what the reader has lost, and they are the small numbers.
+        // Name the smallest values first: they are the error counts, which the reader cares about.
         fallen.sort_by_key(|(name, before, _)| (*before, *name));
         let named = fallen.iter().take(MAX_NAMED).map(|(name, before, _)| format!("{name} {before}"));
         let more = (fallen.len() > MAX_NAMED).then(|| format!("and {} more", fallen.len() - MAX_NAMED));

@@ -1,4 +1,4 @@
-//! Finds the link losses between one daemon and the next, by the counters that the last one saw.
+//! Finds the link losses that happened while no daemon ran, by comparing with the counters that the last daemon saw.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -13,8 +13,8 @@ use crate::port_key::generation;
 #[serde(default)]
 pub struct LossCounters {
     boot_id: Option<String>,
-    /// The ports that have a link. Some counters show a loss only once the link is back, and that of a port which
-    /// is down has been told already.
+    /// Only the ports that had a link. Some counters count a loss only when the link returns, and the loss of a port
+    /// that was down has been reported already.
     ports: BTreeMap<String, Totals>,
     /// The ports that this daemon has seen.
     #[serde(skip)]

@@ -51,7 +51,7 @@ pub fn remedy(view: PortView<'_>) -> String {
     }
 }
 
-/// Where sysfs has no class of interfaces at all, each that a profile starts is missing.
+/// The interfaces that profiles start and that do not exist. Without `/sys/class/net`, that is all of them.
 pub fn missing_interfaces(snapshot: &Snapshot) -> Vec<StartedInterface> {
     match snapshot.declared_network.get() {
         Some(files) if snapshot.interface_names().is_absent() => files.started_at_boot(),

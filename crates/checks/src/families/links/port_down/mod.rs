@@ -71,7 +71,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             unexplained.push(view);
         }
     }
-    // Where a port that is known to be in use has failed, the spare ones beside it are no further faults.
+    // If a port that is known to be in use has failed, do not also report the spare ports beside it.
     let all_dark = out.judged.iter().all(|finding| finding.status == Status::Ok)
         && !cx.snapshot.ports().filter(is_judged).any(|view| view.port.has_link())
         && cx
@@ -90,7 +90,7 @@ fn is_judged(view: &PortView<'_>) -> bool {
     !view.is_representor() && !view.is_plane()
 }
 
-/// For ports that are down, and of which nothing is expected or remembered.
+/// Decides about ports that are down and have neither an expectation nor a baseline.
 fn judge_by_the_host(cx: &Context, out: &mut Verdicts, ports: &[PortView<'_>], all_dark: bool) {
     let odd_ports = siblings::odd_ports(cx.snapshot);
     let missing = missing_interfaces(cx.snapshot);
@@ -98,7 +98,7 @@ fn judge_by_the_host(cx: &Context, out: &mut Verdicts, ports: &[PortView<'_>], a
         let accepted = cx.baseline.port(view).is_some_and(|port| port.accepted);
         let wrong_type = WrongType::of(cx, view, &missing);
         let wrong_type = wrong_type.as_ref();
-        // Later cards keep their type in firmware, so beside them a stale profile is the likelier story.
+        // Newer cards store their port type in firmware, so with them an outdated profile is the more likely cause.
         let suspected = wrong_type.filter(|wrong| wrong.interface.addressed && view.has_type_file());
         if all_dark && !accepted {
             let source = Source::host("no port of this host being up");

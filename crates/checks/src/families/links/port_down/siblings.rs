@@ -35,7 +35,7 @@ pub fn odd_ports(snapshot: &Snapshot) -> BTreeMap<String, &'static str> {
             let down = card.iter().filter(|(cage, view)| usual.contains(cage) && !view.port.has_link());
             let reason = "the same port is up on most cards of its model in this host";
             odd.extend(down.map(|(_, view)| (view.subject(), reason)));
-            // The cards may each use another of their ports.
+            // The cards may each use a different port.
             if usual.is_empty() && most_are_lit && !is_lit(card) {
                 let reason = "most cards of its model in this host have a link";
                 odd.extend(card.values().next().map(|view| (view.subject(), reason)));

@@ -82,9 +82,9 @@ fn prose(at: Attachment) -> String {
     text::plain(&at.to_string())
 }
 
-/// The end that is right, the end that is not, and where that belongs. A link does not show which plug someone got
-/// wrong, so this takes the likelier: on the right node but in the wrong port, else not at a host, else with a free
-/// port to go to.
+/// Returns the end that is right, the end that is wrong, and where that belongs. A link does not show which of its
+/// plugs was misplaced, so this guesses. It prefers the end that is on the right node but in the wrong port, then one
+/// that is not at a host, then one whose proper port is free.
 fn plug_to_move<'a>(
     subnet: &Topology,
     link: &Link<'a>,

@@ -1,4 +1,4 @@
-//! Holds each cable to the plan, and those that no plan covers to where they were.
+//! Compares each cable with the cable plan. A cable that no plan covers is compared with the baseline.
 
 mod misplaced;
 mod planned;
@@ -98,7 +98,7 @@ fn moved<'a>(
             source: Source::Baseline,
         })
     };
-    // `subnet_link_down` tells of a cable that took the place of another, at the ports that this left empty.
+    // If a cable took the place of another, `subnet_link_down` already reports the ports that were left empty.
     let left_empty = |end: End| {
         baseline.cable(end).is_some_and(|cable| cable.displaced)
             && subnet.at(end).is_some_and(|at| at.port.peer.is_none())

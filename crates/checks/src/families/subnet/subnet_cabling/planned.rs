@@ -16,7 +16,7 @@ enum Fit {
     Unnamed,
     Wrong,
     Extra,
-    /// The plan has no say on it, or is unclear.
+    /// The plan does not cover it, or is ambiguous.
     Outside,
 }
 
@@ -125,7 +125,8 @@ fn fit(cx: &Context, plan: &Resolved, link: &Link) -> Fit {
     if plan.names(found.node.guid) {
         return Fit::Wrong;
     }
-    // The far node is a stranger to the plan. It may be the planned one under a new GUID, or yet without its name.
+    // The plan does not know the far node. It may be the planned one with a new GUID, or one that has not set its name
+    // yet.
     let name = cx.baseline.subnet.lasting_name(found.node);
     let stands_in = wanted.end.is_none() && wanted.planned.port == found.port.number;
     let node = &wanted.planned.node;
@@ -166,7 +167,7 @@ fn fate(cx: &Context, out: &mut Verdicts, subnets: &[Topology], plan: &Resolved,
     }
     let is_down = |at: &Attachment| at.port.status.is_some_and(|status| !status.state.has_link());
     let Some(&(subnet, at)) = ports.iter().find(|(_, at)| is_down(at)) else {
-        // What was found about it before still stands.
+        // Keep any earlier fault of this cable active.
         if let Some(subnet) = subnets.iter().find(|subnet| subnet.is_partial()) {
             for end in cable.places.iter().filter_map(|place| place.end.or(place.remembered)) {
                 out.skip(link_at(subnet, end), "it was not reached");

@@ -141,7 +141,7 @@ impl<'a> Resolved<'a> {
         resolved
     }
 
-    /// One port can be spelled in two ways, which the reader of the file cannot know.
+    /// The file may name one port in two ways, such as by name and by GUID. The parser could not know, so check here.
     fn add(&mut self, line: usize, places: [Place<'a>; 2], finder: &Finder) -> Result<(), String> {
         let both_ways = [(places[0], places[1]), (places[1], places[0])];
         for (near, far) in both_ways {
@@ -177,7 +177,7 @@ impl<'a> Resolved<'a> {
         link.ends.iter().any(|at| self.doubtful.contains(&at.end()))
     }
 
-    /// Whether the plan has a say on a link. That of one rack names the spines, and has none on their other ports.
+    /// Whether the plan covers a link. One rack's plan names the spines, but does not cover their other ports.
     pub fn covers(&self, link: &Link) -> bool {
         if link.ends.iter().any(|at| is_built_in(&at.node.description)) {
             return false;

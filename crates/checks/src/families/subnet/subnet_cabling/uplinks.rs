@@ -1,6 +1,6 @@
-//! Switches with fewer uplinks than their like.
+//! Finds switches that have fewer uplinks than similar switches.
 //!
-//! Cables are counted in the baseline, so one that is down still counts: `subnet_link_down` reports that, and a host
+//! Cables are counted in the baseline, so one that is down still counts. `subnet_link_down` reports that, and a host
 //! that is switched off changes nothing.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -15,7 +15,7 @@ pub struct Shortfall {
     pub guid: Guid,
     pub uplinks: usize,
     usual: usize,
-    /// How many of its like have the usual number.
+    /// How many similar switches have the usual number.
     agreeing: usize,
 }
 
@@ -71,7 +71,7 @@ pub fn shortfalls(subnet: &Topology, baseline: &SubnetBaseline) -> Vec<Shortfall
         for guid in like.iter().copied().filter(|_| agreeing * 2 > like.len()) {
             let Switch { hosts, above, .. } = &switches[&guid];
             let uplinks = uplinks_of(&switches[&guid]);
-            // It hangs on other switches than the rest do, such as a side switch on a leaf.
+            // It is connected to different switches than the rest are, like a small switch that is attached to a leaf.
             if uplinks * 2 <= above.len() || above.len() >= usual {
                 continue;
             }
@@ -117,7 +117,7 @@ fn tiers(subnet: &Topology, baseline: &SubnetBaseline) -> BTreeMap<Guid, Switch>
                 waiting.push_back(far);
                 Switch { tier: tier + 1, hosts: 0, above: Vec::new() }
             });
-            // A spine with a host of its own passes for a leaf, so all of a leaf's cables to switches count.
+            // A spine with a host of its own looks like a leaf, so all of a leaf's cables to switches count as uplinks.
             above.extend((tier == 0 || switch.tier > tier).then_some(far));
         }
         switches.entry(guid).and_modify(|switch| switch.above = above);
