@@ -10,9 +10,9 @@ route:
       receiver: ticket
       # For the alerts about the daemon and the fleet. Faults are grouped below.
       group_by: [alertname, job, fabric]
-      # Time for a cause to arrive before its effect is sent, and for all hosts of a switch to be scraped. Keep it just
-      # above 30s and no multiple of 5s: a cause and its effect resolve a moment apart at an evaluation, and a group that
-      # is flushed in between would page for the effect.
+      # Gives a fault's cause time to arrive, and Prometheus time to scrape all hosts on a switch.
+      # Keep it just above 30s, and not a multiple of 5s. The rules run every 5s, and a cause resolves a moment
+      # before its effect. A group that is sent in that moment would page for the effect.
       group_wait: 32s
       group_interval: 5m
       repeat_interval: 24h
@@ -22,7 +22,7 @@ route:
           group_by: [incident]
           routes:
             - {matchers: [severity="critical"], receiver: page, repeat_interval: 4h}
-        # One host's own faults. A further one follows as quickly as the first.
+        # One host's own faults. The short group_interval sends a second fault as quickly as the first.
         - matchers: [scope="host"]
           group_by: [host, instance]
           routes:
@@ -50,8 +50,8 @@ receivers:
       - url: http://localhost:5001/ticket
 
 inhibit_rules:
-  # The daemon gives the label `cause` to a fault that another explains, such as a mount behind a dead port.
-  # It never lets a warning explain what is critical.
+  # The daemon gives the label `cause` to a fault that another fault causes, such as a mount behind a dead port.
+  # It never names a warning as the cause of a critical fault.
   - source_matchers: [alertname=~"Fabric.+", scope="host", cause=""]
     target_matchers: [alertname=~"Fabric.+", scope="host", cause!=""]
     equal: [instance]
@@ -64,7 +64,7 @@ inhibit_rules:
     target_matchers: [alertname="FabricProbePortIsolated"]
     equal: [instance, subject]
 
-  # The same where the sweeper is first to report the switch.
+  # The same when the host that sweeps the subnet reports the switch first.
   - source_matchers: [alertname="FabricSubnetLinkDown", incident=~"Switch .+"]
     target_matchers: [alertname=~"FabricPortDown|FabricPortNoSubnetManager", switch!=""]
     equal: [switch]
@@ -79,7 +79,7 @@ inhibit_rules:
     target_matchers: [alertname=~"Fabric.+", scope="host"]
     equal: [instance]
 
-  # A collector that fails is why its checks cannot tell.
+  # When a collector fails, its checks are unknown. One alert is enough.
   - source_matchers: [alertname="FabricwatchBlind"]
     target_matchers: [alertname="FabricwatchCheckUnknown"]
     equal: [instance]

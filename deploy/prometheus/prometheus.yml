@@ -3,7 +3,7 @@ global:
   # A multiple of the daemon's --interval (5s), so that every scrape finds a poll of the same age.
   scrape_interval: 15s
   evaluation_interval: 15s
-  # Links lead to the daemon of the host at fault, unless this label, or a target's of the same name, says otherwise.
+  # Runbook links lead to the daemon on the faulty host. To send them elsewhere, set this label here or on a target.
   # external_labels:
   #   runbooks: https://monitor.example.org:19849/runbooks
 

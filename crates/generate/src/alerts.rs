@@ -24,7 +24,7 @@ const SHARED: [(&str, &str); 3] = [
     ("severity", "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}"),
     (
         "description",
-        "{{ with $labels.cause }}Caused by {{ . }} of {{ $labels.cause_subject }}. {{ end }}\
+        "{{ with $labels.cause }}Caused by {{ . }} on {{ $labels.cause_subject }}. {{ end }}\
          {{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}). {{ end }}\
          {{ with $labels.remedy }}{{ . }}{{ else }}Run `fabricwatch check` on the host for the evidence and the fix, \
          and `fabricwatch explain {{ $labels.check }}`.{{ end }}",
@@ -108,7 +108,7 @@ pub fn rules() -> String {
     text
 }
 
-/// Each check has one subject at its worst status, one that is ok and one that is unknown. There are no words, as
+/// Each check has one subject at its worst status, one that is ok and one that is unknown. There is no text, as
 /// from a daemon of version 0.1.0.
 pub fn cases() -> String {
     let mut series = String::new();

@@ -6,27 +6,27 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# On the node's own address, because the pod shares the node's network.
+# The daemon listens on this port of the node's own address, because the pod shares the node's network.
 port: 19849
 # The text of config.toml. `fabricwatch config example` prints every key.
 config: ""
-# Further arguments for `fabricwatch serve`.
+# More arguments for `fabricwatch serve`.
 extraArgs: []
-# A Secret with the key web.yml and the certificates that it names, for TLS and authentication.
+# To turn on TLS and authentication, name a Secret that holds web.yml and the certificates that web.yml names.
 webConfigSecret: ""
 
-# A folder on each node for what fabricwatch remembers, such as /var/lib/fabricwatch.
-# It is handed to user 65534, so its path must contain "fabricwatch".
-# If this is empty, the baseline and history end with the pod, and so with each upgrade.
+# A directory on each node that keeps the baseline and the history, such as /var/lib/fabricwatch.
+# If this is empty, both are lost whenever the pod is replaced, as at each upgrade.
+# The chart makes user 65534 its owner. To guard against a typo, the path must contain "fabricwatch".
 stateHostPath: ""
 
-# For [probe] in `config`, which needs /dev/infiniband. Set deviceResource or privileged.
+# The probe mesh ([probe] in `config`) needs /dev/infiniband in the pod. To get it, set deviceResource or privileged.
 probe:
-  # What your RDMA device plugin offers, such as rdma/hca_shared_devices_a. Each pod asks for one.
+  # The resource that your RDMA device plugin offers, such as rdma/hca_shared_devices_a. Each pod asks for one.
   deviceResource: ""
   # Without a device plugin, Kubernetes lets only a privileged container open the node's devices.
   privileged: false
-  # A headless Service, whose DNS name can stand in `peers` if the nodes' own addresses are on the fabric.
+  # Adds a headless Service. If the nodes' own addresses are on the RDMA fabric, you can put its DNS name in `peers`.
   service: false
 
 resources:
@@ -38,7 +38,7 @@ resources:
 nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
-# A tainted node is often the sick one.
+# Run on tainted nodes too, because they are often the ones with a fault.
 tolerations:
   - operator: Exists
 priorityClassName: ""
@@ -50,7 +50,7 @@ maxUnavailable: 10%
 podMonitor:
   enabled: false
   labels: {}
-  # Further fields of the endpoint, such as scheme, tlsConfig and basicAuth.
+  # More fields for the endpoint, such as scheme, tlsConfig and basicAuth.
   endpoint:
     interval: 15s
   # Applied after the chart's own, which set job to fabricwatch and instance to the node's name.
@@ -59,11 +59,11 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# A ConfigMap with the messages for Slack and mail, to mount in Alertmanager. See docs/alerts.md.
+# Adds a ConfigMap with the message templates for Slack and email, for you to mount in Alertmanager. See docs/alerts.md.
 alertmanagerTemplate:
   enabled: false
 
-# ConfigMaps for Grafana's dashboard sidecar.
+# Adds a ConfigMap for each dashboard, with the labels that Grafana's dashboard sidecar looks for.
 dashboards:
   enabled: false
   labels:

@@ -45,13 +45,13 @@ groups:
           fabric_maintenance_until_timestamp_seconds
           or instance:fabric_maintenance:until > time() unless on (job, instance) up == 1
 
-      # Warnings and critical findings, with the labels of their gap where they have one.
+      # Warnings and critical findings, with their actual and expected values where they have them.
       - record: subject:fabric_check_status:gap
         expr: |
           fabric_check_mismatch_info * ignoring (actual, expected, source) group_left () (0 < fabric_check_status < 3)
           or ignoring (actual, expected, source) (0 < fabric_check_status < 3)
       # The same with their cause. An effect whose cause has just cleared is recovering, and is left out.
-      # A failed scrape is no sign of health, so the faults that have been sent by then stand. A younger one, such as a
+      # A failed scrape is no sign of health, so the faults that have been sent by then stay active. A younger one, such as a
       # port that goes down with its host, ends within Alertmanager's group_wait.
       - record: subject:fabric_check_status:fault
         expr: |
@@ -100,7 +100,7 @@ groups:
             or adapter:fabric_subnet_cable:info and on (guid) label_join(fabric_maintenance_subject, "guid", "", "subject")
           )
 
-      # A fault's words and its switch, both kept for as long as it stands. All clients of a dead server share an `incident`.
+      # A fault's text and its switch, both kept while it is active. All clients of a dead server share an `incident`.
       - record: subject:fabric_fault:words
         expr: |
           topk by (job, instance, check, subject) (1,
@@ -118,7 +118,7 @@ groups:
               subject:fabric_port:adapter * on (adapter) group_left (switch) topk by (adapter) (1, adapter:fabric_subnet_cable:info)
             )
           ))
-      # A daemon of version 0.1.0 gives no words.
+      # A daemon of version 0.1.0 exports no text.
       - record: subject:fabric_fault:described
         expr: |
           subject:fabric_check_status:fault
@@ -147,7 +147,7 @@ groups:
             subject:fabric_fault:unplanned{cause=""} and on (job, instance, check, subject) ALERTS{alertstate="firing", scope="host"}
           )
 
-      # Ports that were well within the last five minutes, on three hosts or more of one switch. Those whose switch is
+      # Ports that were healthy within the last five minutes, on three hosts or more of one switch. Those whose switch is
       # not known count as on the same one. Each stays in the set until it is back.
       - record: subject:fabric_port_down:recent
         expr: |
@@ -159,7 +159,7 @@ groups:
             count by (job, fabric, switch) (group by (job, fabric, switch, instance) (subject:fabric_port_down:recent)) >= 3
           or subject:fabric_fault:alerting{check="port_down", cause=""} == 2
             and on (job, instance, subject) subject:fabric_port_down:together
-      # The hosts and the sweeper both see a switch fail. Whichever is first has the page.
+      # The hosts and the sweeper both see a switch fail. Only the first to report it pages.
       - alert: FabricManyLinksDown
         expr: subject:fabric_port_down:together unless on (switch) ALERTS{alertname="FabricSubnetLinkDown", incident=~"Switch .+"}
         labels:
@@ -174,11 +174,11 @@ groups:
           source: ""
         annotations:
           summary: >-
-            {{ $labels.subject }} on {{ or $labels.host $labels.instance }} went down together with ports of other hosts
+            {{ $labels.subject }} on {{ or $labels.host $labels.instance }} went down at the same time as ports on other hosts
             {{- with $labels.summary }}: {{ . }}{{ end }}
           description: &shared >-
             {{ with $labels.switch }}Check the switch {{ . }} and its power first.
-            {{- else }}Look first for what they share, such as a switch or its power.{{ end }}
+            {{- else }}First check what these hosts have in common, such as a switch or its power.{{ end }}
             Then run `fabricwatch check` on a host that stays down.
           remedy: *shared
           runbook_url: &runbook >-
@@ -209,10 +209,10 @@ groups:
           source: ""
         annotations:
           summary: >-
-            {{ $labels.subject }} on {{ or $labels.host $labels.instance }} lost its peers together with ports of other hosts
+            {{ $labels.subject }} on {{ or $labels.host $labels.instance }} stopped reaching its peers at the same time as ports on other hosts
           description: &isolated >-
-            Their links are up. Look first for what they share, such as a switch, its uplinks or a change to its
-            configuration. Then run `fabricwatch check` on a host that stays cut off.
+            Their links are up. First check what these hosts have in common, such as a switch, its uplinks or a change
+            to its configuration. Then run `fabricwatch check` on a host that stays cut off.
           remedy: *isolated
           runbook_url: *runbook
 
@@ -221,7 +221,7 @@ groups:
         labels: {severity: &severity "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}", scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
           summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An adapter is gone, or has no RDMA device` }}"
-          description: &description "{{ with $labels.cause }}Caused by {{ . }} of {{ $labels.cause_subject }}. {{ end }}{{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}). {{ end }}{{ with $labels.remedy }}{{ . }}{{ else }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain {{ $labels.check }}`.{{ end }}"
+          description: &description "{{ with $labels.cause }}Caused by {{ . }} on {{ $labels.cause_subject }}. {{ end }}{{ with $labels.actual }}Actual: {{ . }}. Expected: {{ $labels.expected }} (source: {{ $labels.source }}). {{ end }}{{ with $labels.remedy }}{{ . }}{{ else }}Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain {{ $labels.check }}`.{{ end }}"
           remedy: &remedy "{{ $labels.remedy }}"
           runbook_url: *runbook
 

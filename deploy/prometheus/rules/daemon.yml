@@ -1,4 +1,4 @@
-# fabricwatch is down, stuck or blind, so a fault would go unseen. A host under maintenance raises none of these.
+# fabricwatch is down, is stuck or cannot read something, so a fault could go unnoticed. A host under maintenance raises none of these.
 # The recorded series are in checks.yml.
 groups:
   - name: fabricwatch.daemon
@@ -16,7 +16,7 @@ groups:
             {{- else }}{{ or $labels.host (reReplaceAll ":[0-9]+$" "" $labels.instance) }}{{ end }}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} does not answer"
-          description: If the host is up, run `systemctl status fabricwatch` on it.
+          description: Faults on this host are not being reported. If the host is up, run `systemctl status fabricwatch` on it.
 
       - alert: FabricwatchAbsent
         expr: absent(up{job=~".*fabricwatch.*"})
@@ -24,7 +24,7 @@ groups:
         labels: {severity: warning, scope: daemon}
         annotations:
           summary: Prometheus has no fabricwatch target
-          description: Check service discovery, and that the job's name contains "fabricwatch".
+          description: No fabric fault can raise an alert. Check service discovery, and that the name of the scrape job contains "fabricwatch".
 
       # Asks whether the time moves, not how old it is, so that a wrong clock on the host raises nothing.
       - alert: FabricwatchStuck
@@ -35,7 +35,7 @@ groups:
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} has stopped polling"
-          description: Its verdicts are stale. Read `journalctl -u fabricwatch`, then restart it.
+          description: Its findings are out of date. Read `journalctl -u fabricwatch` on the host, then run `systemctl restart fabricwatch`.
 
       - alert: FabricwatchBlind
         expr: |
@@ -46,7 +46,7 @@ groups:
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} cannot read {{ $labels.collector }}{{ with $labels.target }} of {{ . }}{{ end }}"
-          description: Run `fabricwatch check` on the host for the reason. A read that hangs often means wedged firmware.
+          description: Run `fabricwatch check` on the host to see why. If a read hangs, the adapter's firmware has often stopped responding.
 
       - alert: FabricwatchCheckUnknown
         expr: |
@@ -56,8 +56,8 @@ groups:
         for: 15m
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
-          summary: "{{ $labels.check }} cannot judge {{ $labels.subject }} on {{ $labels.instance }}"
-          description: Run `fabricwatch check` on the host for the reason.
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} cannot be checked for {{ $labels.check }}"
+          description: A fault there could go unnoticed. Run `fabricwatch check` on the host to see why.
 
       # A host that once had an adapter raises FabricDeviceMissing instead.
       - alert: FabricwatchNothingToWatch
@@ -68,7 +68,7 @@ groups:
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} finds no RDMA device"
-          description: Load the driver, or check the device filters and, in a container, --path.rootfs.
+          description: Check that the adapter's driver is loaded, and that no device filter hides it. In a container, also check --path.rootfs.
 
       - alert: FabricwatchConfigRefused
         expr: |
@@ -78,7 +78,7 @@ groups:
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} refused its new configuration"
-          description: It runs on the old one, and would not start again. Run `fabricwatch config check` on the host.
+          description: It still uses the old configuration, but a restart would fail. Run `fabricwatch config check` on the host to see the mistake.
 
       - alert: FabricwatchStateNotSaved
         expr: |
@@ -88,4 +88,4 @@ groups:
         labels: {severity: warning, scope: daemon, host: *host}
         annotations:
           summary: "fabricwatch on {{ $labels.instance }} has lost its baseline, or cannot write its state file"
-          description: It may miss a link that has become slower. Run `fabricwatch check` on the host, and look for a full or read-only disk.
+          description: Without its baseline it cannot notice that a link has become slower. Run `fabricwatch check` on the host, and look for a full or read-only disk.

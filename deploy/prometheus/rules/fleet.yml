@@ -1,8 +1,8 @@
-# What only the fleet can see: a host that has always been wrong looks right to itself.
+# Compares hosts with each other. A host that has been wrong from the start cannot tell from its own baseline.
 #
 # Peers share a job and the optional target label `fabric`. They also share a role, which is taken from the
-# device's or interface's name, so that a host's storage port is not held against its compute ports.
-# Something is odd when four fifths of its peers differ from it, which takes at least five.
+# device's or interface's name, so that a host's storage port is not compared with compute ports.
+# A host is reported when 80 % of its peers share another value. This needs five hosts or more.
 #
 # What a daemon ignores or has under maintenance raises nothing here. FabricManyLinksDown is in checks.yml.
 groups:
@@ -46,7 +46,7 @@ groups:
             {{ with printf "instance:fabric_host:name{job=%q, instance=%q}" $labels.job $labels.instance | query }}{{ . | first | label "host" }}
             {{- else }}{{ or $labels.host (reReplaceAll ":[0-9]+$" "" $labels.instance) }}{{ end }}
         annotations:
-          summary: "{{ $labels.device }}/{{ $labels.port }} on {{ $labels.instance }} runs at {{ humanize $value }}b/s, slower than its peers"
+          summary: "{{ $labels.device }}/{{ $labels.port }} on {{ $labels.instance }} runs at {{ humanize $value }}b/s, slower than on similar hosts"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/port_rate_degraded
@@ -66,7 +66,7 @@ groups:
         for: 15m
         labels: {severity: warning, scope: fleet, check: pcie_link_downtrained, host: *host}
         annotations:
-          summary: "The PCIe path of {{ $labels.device }} on {{ $labels.instance }} carries {{ humanize $value }}b/s, less than its peers'"
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has {{ humanize $value }}b/s of PCIe bandwidth, less than on similar hosts"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/pcie_link_downtrained
@@ -121,7 +121,7 @@ groups:
         for: 1h
         labels: {severity: warning, scope: fleet, check: firmware_mismatch, host: *host}
         annotations:
-          summary: "{{ $labels.subject }} on {{ $labels.instance }} has firmware {{ $labels.actual }}; its peers have {{ $labels.usual }}"
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} has firmware {{ $labels.actual }}; similar hosts have {{ $labels.usual }}"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/firmware_mismatch
@@ -134,7 +134,7 @@ groups:
         for: 15m
         labels: {severity: warning, scope: fleet, check: ipoib_mtu_mismatch, host: *host}
         annotations:
-          summary: "{{ $labels.subject }} on {{ $labels.instance }} has MTU {{ $labels.actual }}; its peers have {{ $labels.usual }}"
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} has MTU {{ $labels.actual }}; similar hosts have {{ $labels.usual }}"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/ipoib_mtu_mismatch
@@ -147,7 +147,7 @@ groups:
         for: 15m
         labels: {severity: warning, scope: fleet, check: ipoib_mode_mismatch, host: *host}
         annotations:
-          summary: "{{ $labels.subject }} on {{ $labels.instance }} has the IPoIB mode {{ $labels.actual }}; its peers have {{ $labels.usual }}"
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} has the IPoIB mode {{ $labels.actual }}; similar hosts have {{ $labels.usual }}"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/ipoib_mode_mismatch
@@ -160,7 +160,7 @@ groups:
         for: 15m
         labels: {severity: warning, scope: fleet, check: subnet_manager, host: *host}
         annotations:
-          summary: "{{ $labels.subject }} on {{ $labels.instance }} has its subnet manager at LID {{ $labels.actual }}; its peers have {{ $labels.usual }}"
+          summary: "{{ $labels.subject }} on {{ $labels.instance }} has its subnet manager at LID {{ $labels.actual }}; similar hosts have {{ $labels.usual }}"
           runbook_url: >-
             {{ with or $labels.runbooks $externalLabels.runbooks }}{{ reReplaceAll "/+$" "" . }}
             {{- else }}http://{{ reReplaceAll "^([^:]*)$" "$1:19849" $labels.instance }}/runbooks{{ end }}/subnet_manager
@@ -181,5 +181,5 @@ groups:
         for: 15m
         labels: {severity: warning, scope: fleet, check: subnet_manager}
         annotations:
-          summary: "The ports {{ $labels.peers }} of {{ $labels.fabric }} name {{ $value }} different subnet managers"
-          description: The subnet may have split in two. Run `sminfo` on a host of each part, and `fabricwatch explain subnet_manager`.
+          summary: "Hosts in fabric {{ $labels.fabric }} see {{ $value }} different subnet managers (port and subnet prefix {{ $labels.peers }})"
+          description: The subnet may have split in two. Run `sminfo` on a host in each part, and read `fabricwatch explain subnet_manager`.

@@ -22,7 +22,7 @@ groups:
             instance:fabric_maintenance:until or subject:fabric_check_status:fault{check="device_missing"}
           )
 
-      # For each peer, the ports that probe it and those that get no answer. A port that is cut off is no witness.
+      # For each peer, the ports that probe it and those that get no answer. A port that is itself cut off is not counted.
       - record: peer:fabric_probe_witnesses:count
         expr: |
           count by (job, fabric, peer, peer_address) (
@@ -52,7 +52,7 @@ groups:
             {{ with printf "instance:fabric_host:name and on (job, instance) subject:fabric_probe:address{job=%q, fabric=%q, peer_address=%q}" $labels.job $labels.fabric $labels.peer_address | query }}{{ . | first | label "host" }}
             {{- else }}{{ $labels.peer }}{{ end }}
         annotations:
-          summary: "{{ $labels.peer }} does not answer over RDMA, say {{ $value }} of the ports that probe it"
+          summary: "{{ $labels.peer }} does not answer RDMA probes from {{ $value }} ports"
           description: >-
-            It reports no fault itself, so it may be off, or cut off from Prometheus too. Check its power and its cable,
-            and run `fabricwatch ping {{ $labels.peer_address }}` on another host. If it has left for good, take it out of `[probe] peers`.
+            That host reports no fault itself, so it may be switched off, or Prometheus may not reach it either. Check its power and its cable,
+            and run `fabricwatch ping {{ $labels.peer_address }}` on another host. If it was retired, remove it from `[probe] peers`.

@@ -19,49 +19,49 @@ tests:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a, job: monitoring/fabricwatch}
             exp_annotations:
               summary: fabricwatch on a does not answer
-              description: If the host is up, run `systemctl status fabricwatch` on it.
+              description: Faults on this host are not being reported. If the host is up, run `systemctl status fabricwatch` on it.
       - alertname: FabricwatchStuck
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a}
             exp_annotations:
               summary: fabricwatch on a has stopped polling
-              description: Its verdicts are stale. Read `journalctl -u fabricwatch`, then restart it.
+              description: Its findings are out of date. Read `journalctl -u fabricwatch` on the host, then run `systemctl restart fabricwatch`.
       - alertname: FabricwatchBlind
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a, collector: device, target: mlx5_0}
             exp_annotations:
               summary: fabricwatch on a cannot read device of mlx5_0
-              description: Run `fabricwatch check` on the host for the reason. A read that hangs often means wedged firmware.
+              description: Run `fabricwatch check` on the host to see why. If a read hangs, the adapter's firmware has often stopped responding.
       - alertname: FabricwatchCheckUnknown
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a, check: port_down, subject: mlx5_0/1}
             exp_annotations:
-              summary: port_down cannot judge mlx5_0/1 on a
-              description: Run `fabricwatch check` on the host for the reason.
+              summary: mlx5_0/1 on a cannot be checked for port_down
+              description: A fault there could go unnoticed. Run `fabricwatch check` on the host to see why.
       - alertname: FabricwatchNothingToWatch
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a}
             exp_annotations:
               summary: fabricwatch on a finds no RDMA device
-              description: Load the driver, or check the device filters and, in a container, --path.rootfs.
+              description: Check that the adapter's driver is loaded, and that no device filter hides it. In a container, also check --path.rootfs.
       - alertname: FabricwatchConfigRefused
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a}
             exp_annotations:
               summary: fabricwatch on a refused its new configuration
-              description: It runs on the old one, and would not start again. Run `fabricwatch config check` on the host.
+              description: It still uses the old configuration, but a restart would fail. Run `fabricwatch config check` on the host to see the mistake.
       - alertname: FabricwatchStateNotSaved
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: daemon, host: a, instance: a}
             exp_annotations:
               summary: fabricwatch on a has lost its baseline, or cannot write its state file
-              description: It may miss a link that has become slower. Run `fabricwatch check` on the host, and look for a full or read-only disk.
+              description: Without its baseline it cannot notice that a link has become slower. Run `fabricwatch check` on the host, and look for a full or read-only disk.
 
   - name: only other jobs
     interval: 1m
@@ -74,7 +74,7 @@ tests:
           - exp_labels: {severity: warning, scope: daemon}
             exp_annotations:
               summary: Prometheus has no fabricwatch target
-              description: Check service discovery, and that the job's name contains "fabricwatch".
+              description: No fabric fault can raise an alert. Check service discovery, and that the name of the scrape job contains "fabricwatch".
 
   - name: a restart, a clock years behind, a slow poll by choice, one failed read and another job that is down
     interval: 1m

@@ -30,14 +30,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: port_rate_degraded, host: a, instance: a, device: mlx5_0, port: "1", board: B}
             exp_annotations:
-              summary: mlx5_0/1 on a runs at 100Gb/s, slower than its peers
+              summary: mlx5_0/1 on a runs at 100Gb/s, slower than on similar hosts
               runbook_url: http://a:19849/runbooks/port_rate_degraded
       - alertname: FabricPcieSlowerThanPeers
         eval_time: 16m
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: pcie_link_downtrained, host: a, instance: a, device: mlx5_0, board: B}
             exp_annotations:
-              summary: The PCIe path of mlx5_0 on a carries 16Gb/s, less than its peers'
+              summary: mlx5_0 on a has 16Gb/s of PCIe bandwidth, less than on similar hosts
               runbook_url: http://a:19849/runbooks/pcie_link_downtrained
 
   - name: a storage port that is slower by design, and too few hosts to judge
@@ -75,7 +75,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: firmware_mismatch, host: a, instance: a, trait: firmware, subject: mlx5_0, peers: B, actual: "20.31", usual: "20.39"}
             exp_annotations:
-              summary: mlx5_0 on a has firmware 20.31; its peers have 20.39
+              summary: mlx5_0 on a has firmware 20.31; similar hosts have 20.39
               runbook_url: http://a:19849/runbooks/firmware_mismatch
 
   - name: half way through an upgrade
@@ -113,7 +113,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: ipoib_mtu_mismatch, host: a, instance: a, trait: mtu, subject: ib0, peers: ib0 datagram, actual: "2044", usual: "4092"}
             exp_annotations:
-              summary: ib0 on a has MTU 2044; its peers have 4092
+              summary: ib0 on a has MTU 2044; similar hosts have 4092
               runbook_url: http://a:19849/runbooks/ipoib_mtu_mismatch
 
   - name: an odd mode, whose MTU is no second alert
@@ -140,7 +140,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: ipoib_mode_mismatch, host: a, instance: a, trait: ipoib_mode, subject: ib0, peers: ib0, actual: "datagram", usual: "connected"}
             exp_annotations:
-              summary: ib0 on a has the IPoIB mode datagram; its peers have connected
+              summary: ib0 on a has the IPoIB mode datagram; similar hosts have connected
               runbook_url: http://a:19849/runbooks/ipoib_mode_mismatch
       - {alertname: FabricOddMtu, eval_time: 16m, exp_alerts: []}
 
@@ -168,7 +168,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: subnet_manager, host: a, instance: a, trait: subnet_manager, subject: mlx5_0/1, peers: mlx5_0/1 0xfe80, actual: "9", usual: "1"}
             exp_annotations:
-              summary: mlx5_0/1 on a has its subnet manager at LID 9; its peers have 1
+              summary: mlx5_0/1 on a has its subnet manager at LID 9; similar hosts have 1
               runbook_url: http://a:19849/runbooks/subnet_manager
 
   - name: one fabric with two managers
@@ -186,8 +186,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: subnet_manager, fabric: f, peers: mlx5_0/1 0xfe80}
             exp_annotations:
-              summary: The ports mlx5_0/1 0xfe80 of f name 2 different subnet managers
-              description: The subnet may have split in two. Run `sminfo` on a host of each part, and `fabricwatch explain subnet_manager`.
+              summary: Hosts in fabric f see 2 different subnet managers (port and subnet prefix mlx5_0/1 0xfe80)
+              description: The subnet may have split in two. Run `sminfo` on a host in each part, and read `fabricwatch explain subnet_manager`.
 
   - name: two subnets that nobody has called one
     interval: 1m

@@ -18,10 +18,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: probe_peer_unreachable, job: fabricwatch, host: a, peer: a-ib, peer_address: 192.0.2.1}
             exp_annotations:
-              summary: a-ib does not answer over RDMA, say 3 of the ports that probe it
+              summary: a-ib does not answer RDMA probes from 3 ports
               description: >-
-                It reports no fault itself, so it may be off, or cut off from Prometheus too. Check its power and its cable,
-                and run `fabricwatch ping 192.0.2.1` on another host. If it has left for good, take it out of `[probe] peers`.
+                That host reports no fault itself, so it may be switched off, or Prometheus may not reach it either. Check its power and its cable,
+                and run `fabricwatch ping 192.0.2.1` on another host. If it was retired, remove it from `[probe] peers`.
 
   - name: a peer that Prometheus never scraped goes by its listed name
     interval: 1m
@@ -35,10 +35,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: probe_peer_unreachable, job: fabricwatch, host: a-ib, peer: a-ib, peer_address: 192.0.2.1}
             exp_annotations:
-              summary: a-ib does not answer over RDMA, say 3 of the ports that probe it
+              summary: a-ib does not answer RDMA probes from 3 ports
               description: >-
-                It reports no fault itself, so it may be off, or cut off from Prometheus too. Check its power and its cable,
-                and run `fabricwatch ping 192.0.2.1` on another host. If it has left for good, take it out of `[probe] peers`.
+                That host reports no fault itself, so it may be switched off, or Prometheus may not reach it either. Check its power and its cable,
+                and run `fabricwatch ping 192.0.2.1` on another host. If it was retired, remove it from `[probe] peers`.
 
   - name: a dead host under maintenance is quiet until that ends
     interval: 1m
@@ -56,10 +56,10 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: fleet, check: probe_peer_unreachable, job: fabricwatch, host: a, peer: a-ib, peer_address: 192.0.2.1}
             exp_annotations:
-              summary: a-ib does not answer over RDMA, say 3 of the ports that probe it
+              summary: a-ib does not answer RDMA probes from 3 ports
               description: >-
-                It reports no fault itself, so it may be off, or cut off from Prometheus too. Check its power and its cable,
-                and run `fabricwatch ping 192.0.2.1` on another host. If it has left for good, take it out of `[probe] peers`.
+                That host reports no fault itself, so it may be switched off, or Prometheus may not reach it either. Check its power and its cable,
+                and run `fabricwatch ping 192.0.2.1` on another host. If it was retired, remove it from `[probe] peers`.
 
   - name: one bad path, or half of them, is not a dead peer
     interval: 1m
@@ -120,21 +120,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: fleet, check: probe_port_isolated, job: fabricwatch, instance: a, subject: d/1, incident: Several hosts cut off}
             exp_annotations:
-              summary: d/1 on a lost its peers together with ports of other hosts
+              summary: d/1 on a stopped reaching its peers at the same time as ports on other hosts
               description: &advice >-
-                Their links are up. Look first for what they share, such as a switch, its uplinks or a change to its
-                configuration. Then run `fabricwatch check` on a host that stays cut off.
+                Their links are up. First check what these hosts have in common, such as a switch, its uplinks or a change
+                to its configuration. Then run `fabricwatch check` on a host that stays cut off.
               remedy: *advice
               runbook_url: http://a:19849/runbooks/probe_port_isolated
           - exp_labels: {severity: critical, scope: fleet, check: probe_port_isolated, job: fabricwatch, instance: b, subject: d/1, incident: Several hosts cut off}
             exp_annotations:
-              summary: d/1 on b lost its peers together with ports of other hosts
+              summary: d/1 on b stopped reaching its peers at the same time as ports on other hosts
               description: *advice
               remedy: *advice
               runbook_url: http://b:19849/runbooks/probe_port_isolated
           - exp_labels: {severity: critical, scope: fleet, check: probe_port_isolated, job: fabricwatch, instance: c, subject: d/1, incident: Several hosts cut off}
             exp_annotations:
-              summary: d/1 on c lost its peers together with ports of other hosts
+              summary: d/1 on c stopped reaching its peers at the same time as ports on other hosts
               description: *advice
               remedy: *advice
               runbook_url: http://c:19849/runbooks/probe_port_isolated

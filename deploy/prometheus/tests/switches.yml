@@ -16,8 +16,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: fleet, instance: a, check: port_down, subject: p, incident: Ports of several hosts}
             exp_annotations:
-              summary: p on a went down together with ports of other hosts
-              description: &fix Look first for what they share, such as a switch or its power. Then run `fabricwatch check` on a host that stays down.
+              summary: p on a went down at the same time as ports on other hosts
+              description: &fix First check what these hosts have in common, such as a switch or its power. Then run `fabricwatch check` on a host that stays down.
               remedy: *fix
               runbook_url: http://a:19849/runbooks/port_down
 

@@ -28,8 +28,8 @@ pub fn faults(checks: &str) -> Panel {
     let open = json!([{"type": "regex", "options": {"pattern": ".+", "result": {"text": "open"}}}]);
     Panel::table(
         "Faults",
-        "Worst first. A fault with a cause is explained by that other fault: start there. A summary is from when its \
-         fault began or last changed its status. A host that does not answer keeps its last faults, which may be over.",
+        "The worst come first. If a fault has a cause, fix that cause first. The summary was written when the fault \
+         began or last changed its status. A host that does not answer still shows its last faults, which may have ended.",
     )
     .state("Status", words(&STATUS), &with_runbook(&faults))
     .value("Age", "dtdurations", &age)
@@ -70,7 +70,7 @@ pub fn runbooks_variable() -> Value {
         "type": "textbox",
         "name": "runbooks",
         "label": "Runbooks at",
-        "description": "Such as https://monitor.example.org:19849/runbooks. If empty, links lead to the host at fault.",
+        "description": "Such as https://monitor.example.org:19849/runbooks. If this is empty, runbook links lead to the faulty host.",
         "query": "",
     })
 }

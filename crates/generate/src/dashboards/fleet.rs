@@ -14,7 +14,7 @@ pub fn dashboard() -> Dashboard {
     let panels = vec![
         hosts("Critical", "Hosts whose worst finding is critical.", "== bool 2").alarm("red"),
         hosts("Warning", "Hosts whose worst finding is a warning.", "== bool 1").alarm("orange"),
-        hosts("Unknown", "Hosts with no fault, where something could not be judged.", "== bool 3").alarm("purple"),
+        hosts("Unknown", "Hosts with no fault, where something could not be checked.", "== bool 3").alarm("purple"),
         Panel::stat(
             "Not answering",
             "Daemons that Prometheus cannot scrape. A table below names them.",
@@ -22,32 +22,32 @@ pub fn dashboard() -> Dashboard {
             r#"sum(1 - up{$here, job=~".*fabricwatch.*"})"#,
         )
         .alarm("purple"),
-        hosts("Healthy", "Hosts with every finding ok.", "== bool 0").alarm("green"),
+        hosts("Healthy", "Hosts on which every check passes.", "== bool 0").alarm("green"),
         Panel::stat("Active ports", "Ports in the state ACTIVE.", "none", "sum(fabric_port_state{$here} >= bool 4)"),
         faults(".*").size(24, 10),
         not_answering().size(8, 8),
-        Panel::graph("Faults over time", "Subjects at fault, by check.", "none")
+        Panel::graph("Faults over time", "How many ports, mounts and other subjects have a fault, for each check.", "none")
             .size(8, 8)
             .set("decimals", 0)
             .query("count by (check) (subject:fabric_check_status:fault{$here})", "{{check}}"),
-        Panel::table("Odd ones out", "What differs from at least four fifths of its peers.")
+        Panel::table("Hosts that differ", "A host is listed when 80 % of similar hosts share another value.")
             .size(8, 8)
             .query("subject:fabric_trait:odd{$here}", "")
-            .labels(&[("instance", "Host"), ("subject", "Subject"), ("trait", "Trait"), ("actual", "Has"), ("usual", "Peers have")])
+            .labels(&[("instance", "Host"), ("subject", "Subject"), ("trait", "Setting"), ("actual", "This host"), ("usual", "Similar hosts")])
             .hosts_link_to("host")
             .set("noValue", "none"),
         Panel::row("Traffic and errors"),
-        Panel::graph("Traffic", "All ports together, over five minutes.", "bps")
+        Panel::graph("Traffic", "The total of all ports, averaged over five minutes.", "bps")
             .query("8 * sum(instance:fabric_port_transmit_bytes:rate5m{$here})", "sent")
             .query("8 * sum(instance:fabric_port_receive_bytes:rate5m{$here})", "received"),
-        Panel::graph("NFS traffic by transport", "Bytes read and written by all clients, over five minutes.", "Bps")
+        Panel::graph("NFS traffic by transport", "Bytes read and written by all clients, averaged over five minutes.", "Bps")
             .query("sum by (transport) (instance_transport:fabric_nfs_bytes:rate5m{$here})", "{{transport}}"),
-        ports("Busiest ports", "The busier direction against the nominal rate, over five minutes.")
+        ports("Busiest ports", "Traffic in the busier direction as a share of the link rate, averaged over five minutes.")
             .value("Utilisation", "percentunit", "topk(20, port:fabric_port_utilisation:ratio_rate5m{$here})")
             .largest_first("Utilisation"),
         link_errors(),
         Panel::row("Inventory"),
-        Panel::table("Adapters", "Physical functions by board, firmware and driver.")
+        Panel::table("Adapters", "The number of adapters (PCI physical functions) with each board, firmware and driver.")
             .size(16, 8)
             .labels(&[("model", "Model"), ("board", "Board"), ("firmware", "Firmware"), ("driver", "Driver"), ("driver_flavor", "Build")])
             .value(
@@ -88,22 +88,21 @@ fn not_answering() -> Panel {
             "max by (instance) ({expr} and on (job, instance) {SILENT}) or {otherwise} * group by (instance) ({SILENT})"
         )
     };
-    Panel::table("Hosts not answering", "Each is off, cut off from Prometheus, or without its daemon.")
-        .labels(&[("instance", "Host")])
-        .value(
-            "Silent for",
-            "dtdurations",
-            &column("time() - instance:fabric_last_answer:timestamp_seconds", -1),
-        )
-        .state(
-            "Maintenance",
-            words(&[("no", "text"), ("maintenance", "blue")]),
-            &column("instance:fabric_maintenance:until > bool 0", 0),
-        )
-        .unknown_if_negative("Silent for")
-        .largest_first("Silent for")
-        .hosts_link_to("host")
-        .set("noValue", "none")
+    Panel::table(
+        "Hosts not answering",
+        "The host is switched off, Prometheus cannot reach it, or its daemon is not running.",
+    )
+    .labels(&[("instance", "Host")])
+    .value("Silent for", "dtdurations", &column("time() - instance:fabric_last_answer:timestamp_seconds", -1))
+    .state(
+        "Maintenance",
+        words(&[("no", "text"), ("maintenance", "blue")]),
+        &column("instance:fabric_maintenance:until > bool 0", 0),
+    )
+    .unknown_if_negative("Silent for")
+    .largest_first("Silent for")
+    .hosts_link_to("host")
+    .set("noValue", "none")
 }
 
 fn link_errors() -> Panel {
@@ -127,9 +126,12 @@ fn link_errors() -> Panel {
         named(&ethernet("link_losses"), "link losses"),
         named(&carrier, "link losses"),
     ];
-    ports("Ports with link errors", "Errors and link losses over the chosen range: the 100 largest counts.")
-        .labels(&[("counter", "Counter")])
-        .value("Count", "locale", &format!("topk(100, {})", rows.join(" or ")))
-        .largest_first("Count")
-        .set("noValue", "none")
+    ports(
+        "Ports with link errors",
+        "The 100 largest counts of errors and link losses in the chosen time range.",
+    )
+    .labels(&[("counter", "Counter")])
+    .value("Count", "locale", &format!("topk(100, {})", rows.join(" or ")))
+    .largest_first("Count")
+    .set("noValue", "none")
 }

@@ -71,7 +71,7 @@ fn overview() -> Vec<Panel> {
 fn ports() -> Vec<Panel> {
     let mut traffic = Panel::graph("Traffic", "RDMA traffic. On InfiniBand it includes IPoIB.", "bps");
     let mut utilisation =
-        Panel::graph("Utilisation", "Traffic against the link's nominal rate.", "percentunit").set("max", 1);
+        Panel::graph("Utilisation", "Traffic as a share of the link rate.", "percentunit").set("max", 1);
     for (way, word) in [("transmit", "sent"), ("receive", "received")] {
         let (rate, legend) = (
             format!("rate(fabric_port_{way}_bytes_total{{$here}}[$__rate_interval])"),
@@ -113,22 +113,27 @@ fn errors() -> Vec<Panel> {
     let link = [&LINK_ERRORS[..], &[Role::LinkLosses]].concat();
     vec![
         Panel::row("Errors"),
-        moving("Link errors", "These point at the cable or a transceiver.", "fabric_port_pma_total", &link),
+        moving(
+            "Link errors",
+            "These errors usually come from a bad cable or transceiver.",
+            "fabric_port_pma_total",
+            &link,
+        ),
         moving(
             "Transport errors",
-            "Retransmissions, exhausted retries and bad checksums: packets are lost or damaged on the way.",
+            "Retransmissions, exhausted retries and bad checksums. They mean that packets are lost or damaged on the way.",
             "fabric_port_hw_total",
             &[Role::Retransmissions, Role::RetriesExhausted, Role::CrcErrors],
         ),
         moving(
             "Congestion",
-            "Ticks spent waiting for credit, and packets discarded on sending.",
+            "Time that the port waited for the switch to let it send, in the adapter's ticks, and packets that it discarded instead of sending.",
             "fabric_port_pma_total",
             &[Role::TransmitWaits, Role::TransmitDiscards],
         ),
         Panel::table(
             "Saturated counters",
-            "Stuck at their maximum, so the graphs cannot show them. Reset them with perfquery.",
+            "These counters are full, so new errors no longer show in the graphs. Reset them with perfquery.",
         )
         .size(12, 8)
         .query("fabric_port_saturated{$here}", "")
@@ -142,7 +147,7 @@ fn adapters() -> Vec<Panel> {
         Panel::row("Adapter health"),
         Panel::graph(
             "Temperature",
-            "The limits are the adapter's own. Not every driver shows them.",
+            "The limits come from the adapter. Some drivers do not report them.",
             "celsius",
         )
         .size(12, 8)
@@ -150,7 +155,7 @@ fn adapters() -> Vec<Panel> {
         .query("fabric_device_temperature_limit_celsius{$here}", "{{device}} {{sensor}} limit"),
         Panel::graph(
             "Driver errors",
-            "What devlink's health reporters have counted since the driver was loaded.",
+            "Errors that the driver has reported to `devlink health` since it was loaded.",
             "none",
         )
         .size(12, 8)
@@ -165,19 +170,19 @@ fn pcie() -> Vec<Panel> {
     let link = |name: &str| format!("max by (device, link) (fabric_pcie_link_{name}{{$here}})");
     vec![
         Panel::row("PCIe"),
-        Panel::table("Links", "Each link up to the root port, by its lower end, against the best that both ends can do.")
+        Panel::table("Links", "Each PCIe link between the adapter and the CPU, named after the end nearer the adapter. Best is what both ends support.")
             .labels(&[("device", "Device"), ("link", "Link")])
             .value("GT/s", "none", &(link("transfers_per_second") + " / 1e9"))
             .value("Best GT/s", "none", &(link("max_transfers_per_second") + " / 1e9"))
             .value("Lanes", "none", &link("lanes"))
             .value("Best lanes", "none", &link("max_lanes")),
-        Panel::graph("Bandwidth", "What the slowest link of each path carries, and what it could.", "bps")
+        Panel::graph("Bandwidth", "The bandwidth of the slowest PCIe link to each adapter. A second line appears if it could be higher.", "bps")
             .query("8 * fabric_pcie_bandwidth_bytes_per_second{$here}", "{{device}}")
             .query(
                 "8 * (fabric_pcie_max_bandwidth_bytes_per_second{$here} > fabric_pcie_bandwidth_bytes_per_second{$here})",
                 "{{device}} could carry",
             ),
-        Panel::graph("PCIe errors", "AER messages of every function on each path.", "cps")
+        Panel::graph("PCIe errors", "Errors that the adapter and the bridges above it have reported (AER).", "cps")
             .query("sum by (device, severity) (rate(fabric_pcie_errors_total{$here}[$__rate_interval]))", "{{device}} {{severity}}"),
     ]
 }
@@ -190,7 +195,7 @@ fn ipoib() -> Vec<Panel> {
     };
     vec![
         Panel::row("IPoIB"),
-        Panel::table("Interfaces", "The mode in use, beside the one that the host's files declare.")
+        Panel::table("Interfaces", "Mode is the IPoIB mode in use. Declared is the one that the host's network configuration asks for.")
             .size(12, 8)
             .query("fabric_ipoib_info{$here}", "")
             .labels(&[
@@ -217,13 +222,13 @@ fn daemon() -> Vec<Panel> {
         Panel::row("fabricwatch"),
         Panel::timeline(
             "Collectors",
-            "Whether every read of a source succeeded.",
+            "Whether fabricwatch could read each source of data.",
             words(&[("failing", "red"), ("ok", "green")]),
         )
         .query("min by (collector) (fabric_collector_success{$here})", "{{collector}}"),
         Panel::graph(
             "Read time",
-            "The slowest read of each source. Slow device reads mean busy firmware.",
+            "The slowest read of each source. If reading a device is slow, its firmware is busy.",
             "s",
         )
         .query("fabric_collector_duration_seconds{$here}", "{{collector}}"),

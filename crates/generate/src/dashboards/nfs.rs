@@ -46,7 +46,7 @@ pub fn of_host() -> Vec<Panel> {
 fn mount_table(first_columns: &[(&str, &str)]) -> Panel {
     let transports =
         json!([{"type": "value", "options": {"rdma": {"color": "green"}, "tcp": {"color": "orange"}}}]);
-    Panel::table("Mounts", "The transport in use, beside the one that the host's files ask for.")
+    Panel::table("Mounts", "Transport is what the mount uses now. Asked for is what fstab, the automounter or a mount unit says.")
         .query("fabric_nfs_mount_info{$here}", "")
         .labels(first_columns)
         .labels(&[
@@ -64,7 +64,7 @@ pub fn dashboard() -> Dashboard {
     Dashboard {
         name: "nfs",
         title: "NFS",
-        description: "NFS over RDMA against NFS over TCP: mounts, throughput, latency and connections.",
+        description: "NFS over RDMA and over TCP: mounts, throughput, latency and connections.",
         scope: Scope::Hosts(r#"{__name__=~"fabric_nfs_mount_info|fabric_nfsd_listener_info"}"#),
         panels: [mounts(), performance(), by_mount(), connections(), servers()].concat(),
     }
@@ -78,7 +78,7 @@ fn mounts() -> Vec<Panel> {
         count("On RDMA", "Mounts that use RDMA.", r#"fabric_nfs_mount_info{$here, transport="rdma"}"#),
         count(
             "On TCP",
-            "Mounts that use TCP, by intent or not.",
+            "Mounts that use TCP, including those that should use RDMA.",
             r#"fabric_nfs_mount_info{$here, transport="tcp"}"#,
         ),
         count(
@@ -106,7 +106,7 @@ fn performance() -> Vec<Panel> {
         round_trip_by_server(),
         Panel::graph("Throughput by server", "Bytes that all chosen clients read and wrote.", "Bps")
             .query(&sum_by("server", &format!("({read} + {written})")), "{{server}}"),
-        Panel::row("RDMA against TCP"),
+        Panel::row("RDMA compared with TCP"),
         Panel::graph(
             "Throughput",
             "Bytes that went to or came from a server. Cached reads do not count.",
@@ -116,7 +116,7 @@ fn performance() -> Vec<Panel> {
         .query(&sum_by("transport", &written), "written over {{transport}}"),
         Panel::graph(
             "Round trip",
-            "The mean time from sending a request to its reply: network and server.",
+            "The mean time from sending a request to its reply. It includes the network and the server.",
             "s",
         )
         .query(&mean("transport, operation", "nfs_round_trip_seconds"), operation),
@@ -124,11 +124,11 @@ fn performance() -> Vec<Panel> {
             .query(&sum_by("transport, operation", &rate("nfs_requests", "")), operation),
         Panel::graph(
             "Time in the queue",
-            "The mean wait before a request is sent: the client's own backlog.",
+            "The mean time that a request waits in the client before it is sent.",
             "s",
         )
         .query(&mean("transport, operation", "nfs_queue_seconds"), operation),
-        Panel::graph("Busiest mounts", "The ten that read and write most.", "Bps")
+        Panel::graph("Busiest mounts", "The ten mounts that read and write the most.", "Bps")
             .query(&format!("topk(10, {read} + {written})"), "{{instance}} {{mountpoint}}"),
         Panel::graph(
             "Retransmissions and timeouts",
@@ -145,7 +145,7 @@ fn performance() -> Vec<Panel> {
 
 fn by_mount() -> Vec<Panel> {
     const MOUNT: &str = "{{instance}} {{mountpoint}}";
-    // The operations that `nfs_slow` judges.
+    // The operations that `nfs_slow` checks.
     const SMALL: &str = r#", operation=~"GETATTR|LOOKUP|ACCESS""#;
     let sum = |name, only| format!("sum without (operation) ({})", rate(name, only));
     let mean = |name| format!("topk(10, {} / ({} > 0))", sum(name, SMALL), sum("nfs_requests", SMALL));
@@ -179,8 +179,8 @@ fn connections() -> Vec<Panel> {
     vec![
         Panel::row("Connections"),
         Panel::graph(
-            "Lanes trying to connect",
-            "The live sign of an outage, while the mount's counters stand still.",
+            "Connections being opened",
+            "A value that stays above zero means that the server cannot be reached. The mount's other counters do not move in that case.",
             "none",
         )
         .size(8, 8)
@@ -188,7 +188,7 @@ fn connections() -> Vec<Panel> {
         .query("topk(10, fabric_nfs_connection_lanes_connecting{$here})", SERVER),
         Panel::graph(
             "Reconnects",
-            "An idle connection is closed and made again, so a few are normal.",
+            "A few are normal, because the client closes an idle connection and opens it again later.",
             "cps",
         )
         .size(8, 8)
@@ -206,7 +206,7 @@ fn connections() -> Vec<Panel> {
 fn servers() -> Vec<Panel> {
     vec![
         Panel::row("Servers"),
-        Panel::table("Listeners", "A server without an rdma line serves only TCP.")
+        Panel::table("Listeners", "A server that has no row for rdma serves only TCP.")
             .size(8, 8)
             .query("fabric_nfsd_listener_info{$here}", "")
             .labels(&[("instance", "Host"), ("transport", "Transport"), ("port", "Port")])

@@ -4,7 +4,7 @@ use super::panel::{Panel, words};
 use super::rate;
 
 const PAIR: &str = "{{device}}/{{port}} to {{peer}}";
-const OFF: &str = "none, or the mesh is off";
+const OFF: &str = "none, or the probe mesh is off";
 
 pub fn of_host() -> Vec<Panel> {
     let quantile = |quantile| {
@@ -27,13 +27,13 @@ pub fn of_host() -> Vec<Panel> {
         .query("fabric_probe_up{$here}", PAIR),
         Panel::graph(
             "Echoes lost",
-            "Out is towards the peer. Peers that lost nothing are left out.",
+            "\"out\" was lost on the way to the peer, and \"back\" on the return. Peers with no loss are not shown.",
             "percentunit",
         )
         .query(&loss, &format!("{PAIR}, {{{{direction}}}}")),
-        Panel::graph("Fastest round trip", "A slow path raises it, and a busy host does not.", "s")
+        Panel::graph("Fastest round trip", "This rises when the network path is slow, but not when a host is merely busy.", "s")
             .query("fabric_probe_rtt_min_seconds{$here}", PAIR),
-        Panel::graph("Round trips", "To all peers of a port. The slowest ones mostly show a busy host.", "s")
+        Panel::graph("Round trips", "Round-trip times from each port to all its peers. A high 99th percentile usually means a busy host.", "s")
             .query(&quantile("0.5"), "{{device}}/{{port}} median")
             .query(&quantile("0.99"), "{{device}}/{{port}} 99th percentile"),
     ];
@@ -47,7 +47,7 @@ pub fn of_fleet() -> Vec<Panel> {
     let unanswered = "peer:fabric_probe_unanswered:count{$here}";
     vec![
         Panel::row("Probes"),
-        Panel::table("Peers that do not answer", "If most ports that probe a peer get no answer, the fault is the peer's. If one does, it is the path's.")
+        Panel::table("Peers that do not answer", "If most ports that probe a peer get no answer, look at that peer. If only one gets no answer, look at the path between the two.")
             .size(12, 8)
             .labels(&[("peer", "Peer"), ("peer_address", "Address")])
             .value("No answer to", "none", &format!("sum by (peer, peer_address) ({unanswered})"))
@@ -58,7 +58,7 @@ pub fn of_fleet() -> Vec<Panel> {
             )
             .largest_first("No answer to")
             .set("noValue", OFF),
-        Panel::table("Paths that lose echoes", "The 20 worst over five minutes. A name in many rows is the suspect.")
+        Panel::table("Paths that lose echoes", "The 20 paths with the most loss in the last five minutes. If one host appears in many rows, start with that host.")
             .size(12, 8)
             .labels(&[("instance", "Host"), ("device", "Device"), ("port", "Port"), ("peer", "Peer")])
             .value("Lost", "percentunit", &format!("topk(20, ({} > 0) / {})", by_pair("lost"), by_pair("sent")))

@@ -36,18 +36,18 @@ fn congestion() -> Vec<Panel> {
     let lost = counters(&[Role::Retransmissions, Role::RetriesExhausted]);
     vec![
         faults(".*").size(24, 6),
-        Panel::graph("RDMA against the kernel stack", "Traffic that should be RDMA and is not shows up as stack.", "bps")
+        Panel::graph("RDMA and other traffic", "\"stack\" is what goes through the kernel's network stack. It rises when a program falls back from RDMA to TCP.", "bps")
             .query(&on_ethernet(&format!("8 * {}", rate("port_path_bytes", ""))), &format!("{PORT} {{{{path}}}} {{{{direction}}}}")),
         Panel::graph(
             "ECN and CNPs",
-            "Marks received and CNPs sent: traffic to this host meets congestion. CNPs received: this host is told to slow down.",
+            "ECN marks received and congestion notifications (CNPs) sent mean congestion on the way to this host. CNPs received tell this host to slow down.",
             "pps",
         )
         .query(&rate("port_congestion", ""), &format!("{PORT} {{{{signal}}}}")),
         Panel::row("Pauses and losses"),
-        paused("Paused by the switch", "The share of time that this host could not send, by priority. Look at the network.", "receive"),
-        paused("Pausing the switch", "The share of time that this host could not receive, by priority. Look at its PCIe and memory.", "transmit"),
-        Panel::graph("Pause frames", "Many frames with little time paused are ordinary flow control.", "pps")
+        paused("Paused by the switch", "The share of time that this host could not send, by priority. If it is high, look for congestion in the network.", "receive"),
+        paused("Pausing the switch", "The share of time that this host could not receive, by priority. If it is high, check this host's PCIe link and memory bandwidth.", "transmit"),
+        Panel::graph("Pause frames", "Many pause frames are normal, as long as the time spent paused stays low.", "pps")
             .size(8, 8)
             .query(
                 &format!("sum by (interface, direction) ({})", rate("ethernet_pause_frames", "")),
@@ -59,7 +59,7 @@ fn congestion() -> Vec<Panel> {
                 &format!("sum by (interface, direction) ({})", by_priority("ethernet_discards")),
                 "{{interface}} {{direction}}",
             ),
-        Panel::graph("Retransmissions", "Timeouts, sequence errors and exhausted retries: RDMA's own view of loss.", "cps")
+        Panel::graph("Retransmissions", "Timeouts, sequence errors and exhausted retries. They mean that RDMA packets were lost.", "cps")
             .size(8, 8)
             .query(&on_ethernet(&format!("sum by (device, port) ({})", rate("port_hw", &format!(", {lost}")))), PORT),
     ]
@@ -68,7 +68,7 @@ fn congestion() -> Vec<Panel> {
 fn setup() -> Vec<Panel> {
     vec![
         Panel::row("Setup"),
-        Panel::table("GIDs", "An application that pins an index breaks when the index moves.")
+        Panel::table("GIDs", "The RDMA addresses of each port. A program that is configured with a fixed GID index breaks when the index changes.")
             .size(16, 8)
             .query("fabric_port_gid_info{$here}", "")
             .labels(&[
@@ -91,7 +91,7 @@ fn setup() -> Vec<Panel> {
                 "{{interface}} priority {{priority}}",
             )
             .set("noValue", "none"),
-        Panel::graph("Queue pairs", "By state. Those in the error state have lost their peer.", "none")
+        Panel::graph("Queue pairs", "The number of queue pairs in each state. Those in the error state have usually lost their peer.", "none")
             .set("decimals", 0)
             .query("sum by (device, state) (fabric_device_queue_pairs{$here})", "{{device}} {{state}}"),
     ]
@@ -103,7 +103,7 @@ fn physical() -> Vec<Panel> {
         Panel::row("Cable and optics"),
         Panel::graph(
             "Damaged frames",
-            "What forward error correction could not repair. Corrected errors are normal.",
+            "Errors that forward error correction (FEC) could not repair. Corrected errors are normal.",
             "cps",
         )
         .size(8, 8)
@@ -114,7 +114,7 @@ fn physical() -> Vec<Panel> {
         ),
         Panel::graph(
             "Light received",
-            "Each lane, and the module's own lower limits. Reading it needs CAP_NET_ADMIN.",
+            "The optical power on each lane, and the transceiver's lower limits. The daemon needs CAP_NET_ADMIN to read them.",
             "dBm",
         )
         .size(8, 8)
@@ -126,7 +126,7 @@ fn physical() -> Vec<Panel> {
         ),
         Panel::graph(
             "Transceiver temperature",
-            "Passive copper has none. Reading it needs CAP_NET_ADMIN.",
+            "Passive copper cables report no temperature. The daemon needs CAP_NET_ADMIN to read it.",
             "celsius",
         )
         .size(8, 8)

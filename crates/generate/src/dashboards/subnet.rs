@@ -49,7 +49,7 @@ fn worst_cables() -> Panel {
     let expr = format!("{} or on (guid, port, problem) {down}", with_names(&rows, "$__range"));
     Panel::table(
         "Worst cables",
-        "Every link that is down or stuck, then the ten with most errors and the ten with most losses in the chosen range.",
+        "First every link that is down or stuck. Then the ten with the most errors, and the ten that went down most often, in the chosen time range.",
     )
     .labels(&[("problem", "Problem")])
     .value("Count", "locale", &expr)
@@ -73,7 +73,7 @@ fn switches() -> Panel {
         "{reached} or on (guid) 0 * ({missing}) and on () fabric_subnet_nodes{{$here}} or on (guid) 2 * ({missing})"
     );
     let column = |series: &str| format!("max by (guid) ({series}) or -1 * group by (guid) ({missing})");
-    Panel::table("Switches", "Those seen in the chosen range, and those that are gone for longer.")
+    Panel::table("Switches", "Every switch that was seen in the chosen time range, and every switch that is still reported missing.")
         .labels(&[("name", "Switch")])
         .state("State", words(&[("not reached", "red"), ("up", "green"), ("unknown", "purple")]), &state)
         .value("Linked", "none", &column("fabric_subnet_switch_linked_ports{$here}"))
@@ -107,7 +107,7 @@ fn overview() -> Vec<Panel> {
         count("Switches", "Switches that the last sweep reached.", r#"nodes{$here, kind="switch"}"#),
         count("Adapters", "Adapters that the last sweep reached.", r#"nodes{$here, kind="adapter"}"#),
         count("Cables", "Links that are up.", "links{$here}"),
-        count("Master managers", "Each subnet needs exactly one.", r#"managers{$here, state="master"}"#),
+        count("Master managers", "Each subnet needs exactly one master subnet manager.", r#"managers{$here, state="master"}"#),
         count("Standby managers", "Managers that can take over.", r#"managers{$here, state="standby"}"#),
         Panel::stat(
             "Last sweep",
@@ -117,7 +117,7 @@ fn overview() -> Vec<Panel> {
         )
         .set("mappings", words(&[("complete", "green"), ("partial", "orange")])),
         faults("subnet_.*").size(24, 6),
-        Panel::table("Subnet managers", "The highest priority is master.")
+        Panel::table("Subnet managers", "The manager with the highest priority should be the master.")
             .size(12, 8)
             .query("fabric_subnet_manager_info{$here}", "")
             .labels(&[
@@ -129,7 +129,7 @@ fn overview() -> Vec<Panel> {
             ]),
         Panel::graph(
             "Cables by width and speed",
-            "A cable that retrains moves from one line to another.",
+            "The number of links at each width and speed. When a link comes back slower, one line falls and another rises.",
             "none",
         )
         .set("decimals", 0)
@@ -153,20 +153,20 @@ fn cables() -> Vec<Panel> {
             .set("noValue", "none"),
         by_end(
             "Transmit waits",
-            "Ticks spent waiting for credit: where the congestion is.",
+            "Time that a port waited for the other end to let it send, in the port's ticks. It shows where the congestion is.",
             "transmit_wait_ticks",
         ),
         by_end("Discards", "Packets that a port gave up sending.", "transmit_discards"),
         Panel::graph(
             "Utilisation",
-            "Traffic against the link's payload rate, as the switch sees it.",
+            "Traffic as a share of the link's data rate, counted at the switch.",
             "percentunit",
         )
         .size(24, 8)
         .query(&busy("transmit_bytes"), &format!("{CABLE}, sent"))
         .query(&busy("receive_bytes"), &format!("{CABLE}, received")),
         Panel::row("Inventory"),
-        Panel::table("Cables", "Each cable once, by its switch end.")
+        Panel::table("Cables", "Each cable is listed once, under the switch port that it is plugged into.")
             .size(14, 10)
             .query("fabric_subnet_link_info{$here}", "")
             .labels(&[

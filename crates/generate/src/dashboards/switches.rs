@@ -14,7 +14,7 @@ pub fn dashboard() -> Dashboard {
     Dashboard {
         name: "switches",
         title: "Switches",
-        description: "Fans, power, heat, firmware and signal, from the host that asks the switches.",
+        description: "The fans, power supplies, temperatures, firmware and cables of the switches, from the host that queries them.",
         scope: Scope::Switches,
         panels: [fabric(), one_switch(), one_cable()].concat(),
     }
@@ -93,18 +93,20 @@ fn fabric() -> Vec<Panel> {
     let bad = |name| format!("sum(1 - {})", switch(name, FABRIC));
     vec![
         count("Answered", "Switches that answered when they were last asked.", format!("sum({answered})")),
-        count("Silent", "Nothing is known of these.", bad("answered")).alarm("purple"),
+        count("Silent", "Switches that did not answer, so their health is unknown.", bad("answered"))
+            .alarm("purple"),
         count(
             "Skipped",
-            "Switches of an unknown kind, or that refuse. `fabricwatch sweep --switches` says why.",
+            "Switches whose model fabricwatch does not know, or that refuse its queries. `fabricwatch sweep --switches` says why.",
             format!("count({}) - (count({answered}) or vector(0))", switch("ports", FABRIC)),
         ),
-        count("Bad fans", "Fans that their switch finds out of range.", bad("fan_ok")).alarm("orange"),
-        count("Dead supplies", "Supplies that are fitted and deliver no power.", bad("supply_ok"))
+        count("Bad fans", "Fans that their switch reports as too slow or too fast.", bad("fan_ok"))
+            .alarm("orange"),
+        count("Dead supplies", "Power supplies that are installed but deliver no power.", bad("supply_ok"))
             .alarm("orange"),
         Panel::stat(
-            "Asked",
-            "How old these readings are.",
+            "Age of readings",
+            "The time since the switches were last queried.",
             "s",
             "max(fabric_subnet_survey_age_seconds{$here})",
         ),
@@ -152,8 +154,8 @@ fn worst_cables() -> Panel {
     let rows = rankings.map(|(expr, ranking)| labelled(&expr, "ranking", ranking)).join(" or ");
     let table = Panel::table(
         "Worst cables",
-        "The ten with most errors that FEC could not correct in the chosen range, and the five dimmest and hottest, \
-         which may be well. Click a port to see its cable below.",
+        "The ten cables with the most uncorrected errors in the chosen time range, the five with the least light and \
+         the five hottest. The last two groups may be healthy. Click a port to see its cable below.",
     )
     .labels(&[("ranking", "Ranked by")])
     .value("Reading", "locale", &with_names(&rows))
@@ -166,7 +168,7 @@ fn worst_cables() -> Panel {
 fn one_switch() -> Vec<Panel> {
     let own = r#"(fabric_subnet_link_info{$here, guid="$guid"} or fabric_subnet_link_info{$here, peer_guid="$guid"})"#;
     let plugged = cable("info", r#"$here, end="near""#);
-    let cables = Panel::table("Its cables", "A cable between switches goes by the one with the lower GUID. Click a port to see it below.")
+    let cables = Panel::table("Its cables", "A cable between two switches is listed under the one with the lower GUID. Click a port to see it below.")
         .query(&format!("{own} * on (subnet, guid, port) group_left (kind, part, serial) {plugged} or on (subnet, guid, port) {own}"), "")
         .labels(&[
             ("name", "Switch"),
@@ -180,7 +182,7 @@ fn one_switch() -> Vec<Panel> {
         ]);
     vec![
         Panel::row("Switch ${guid:text}"),
-        Panel::table("Identity", "As the switch gives it.")
+        Panel::table("Identity", "The model, serial number and firmware that the switch reports.")
             .size(24, 4)
             .query(&switch("info", SWITCH), "")
             .labels(&[
@@ -191,16 +193,20 @@ fn one_switch() -> Vec<Panel> {
                 ("psid", "PSID"),
                 ("firmware", "Firmware"),
             ]),
-        Panel::graph("Temperatures", "Sensor 0 is the chip. The limits are the switch's own.", "celsius")
-            .size(8, 8)
-            .query(&switch("temperature_celsius", SWITCH), "sensor {{sensor}}")
-            .query(&switch("temperature_limit_celsius", SWITCH), "limit of sensor {{sensor}}"),
-        Panel::graph("Fans", "A drawer can hold several.", "rotrpm")
+        Panel::graph(
+            "Temperatures",
+            "Sensor 0 is the switch chip. The limits come from the switch.",
+            "celsius",
+        )
+        .size(8, 8)
+        .query(&switch("temperature_celsius", SWITCH), "sensor {{sensor}}")
+        .query(&switch("temperature_limit_celsius", SWITCH), "limit of sensor {{sensor}}"),
+        Panel::graph("Fans", "The speed of each fan. One fan drawer can hold several fans.", "rotrpm")
             .size(8, 8)
             .query(&switch("fan_speed_rpm", SWITCH), "fan {{fan}}"),
         Panel::timeline(
             "Supplies",
-            "Whether each delivers power.",
+            "Whether each power supply delivers power.",
             words(&[("dead", "orange"), ("ok", "green")]),
         )
         .size(8, 8)
@@ -229,17 +235,17 @@ fn one_cable() -> Vec<Panel> {
             .query(&risen("symbol_errors_total"), "{{end}} end, after retransmission"),
         Panel::graph(
             "Error ratios",
-            "Errors for each bit since the counters were cleared. Raw errors are normal.",
+            "Errors per bit since the counters were cleared. Raw errors are counted before error correction, and some are normal.",
             "sci",
         )
         .signed()
         .set("custom", json!({"showPoints": "never", "scaleDistribution": {"type": "log", "log": 10}}))
         .query(&format!("{} > 0", cable("error_ratio", CABLE)), "{{end}} end, {{stage}}")
         .set("noValue", "none"),
-        Panel::graph("Light received", "The weakest lit lane. Copper has none.", "dBm")
+        Panel::graph("Light received", "The optical power on the weakest lane that is in use. Copper cables have no such reading.", "dBm")
             .signed()
             .query(&dbm(&cable("receive_power_watts", CABLE)), "{{end}} end"),
-        Panel::graph("Module temperature", "Passive copper has none.", "celsius")
+        Panel::graph("Module temperature", "Passive copper cables report no temperature.", "celsius")
             .query(&cable("temperature_celsius", CABLE), "{{end}} end"),
     ]
 }

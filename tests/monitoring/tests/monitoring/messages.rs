@@ -70,13 +70,13 @@ fn slack_and_mail_show_the_finding_and_the_fix_as_text() {
     assert_eq!(title, "CRITICAL: node7");
     assert_eq!(
         text,
-        "• /&lt;!channel&gt; &amp; {{ .X }} on node7: Mount is stalled\n*Cause:* port_down of mlx5_0/1\n\
+        "• /&lt;!channel&gt; &amp; {{ .X }} on node7: Mount is stalled\n*Cause:* port_down on mlx5_0/1\n\
          *Fix:* Run `ping -c1 nas`.\n<http://node7:19849/runbooks/stalled|Runbook>\n"
     );
     for part in [
         &format!("Subject: CRITICAL: {summary}\n"),
         &format!(
-            "\n{summary}\n  Cause: port_down of mlx5_0/1\n  Fix: Run `ping -c1 nas`.\n  Runbook: http://node7"
+            "\n{summary}\n  Cause: port_down on mlx5_0/1\n  Fix: Run `ping -c1 nas`.\n  Runbook: http://node7"
         ),
         "<b>/&lt;!channel&gt; &amp; {{ .X }} on node7: Mount is stalled</b>",
         r#"<br>Fix: Run `ping -c1 nas`.<br><a href="http://node7:19849/runbooks/stalled">Runbook</a>"#,
@@ -87,7 +87,7 @@ fn slack_and_mail_show_the_finding_and_the_fix_as_text() {
     add(labels, summary, &["--start=2020-01-01T00:00:00Z", "--end=2020-01-01T00:01:00Z"]);
     let (title, text, _) = next();
     assert_eq!(title, "RESOLVED: node7");
-    assert!(text.starts_with("• Ended: /&lt;") && !text.contains("Fix"), "{text}");
+    assert!(text.starts_with("• Resolved: /&lt;") && !text.contains("Fix"), "{text}");
 
     for client in 0..12 {
         add(&format!("instance=c{client},incident=NFS server nas"), &format!("/data on c{client}"), &[]);
@@ -96,6 +96,6 @@ fn slack_and_mail_show_the_finding_and_the_fix_as_text() {
         Some(next()).filter(|(title, ..)| title == "CRITICAL: NFS server nas (12 alerts)")
     });
     assert_eq!([text.matches('•').count(), text.matches("*Fix:*").count()], [10, 1], "{text}");
-    assert!(text.ends_with("These are the first 10 of 12.\n"), "{text}");
+    assert!(text.ends_with("These are the first 10 of 12 alerts.\n"), "{text}");
     assert!(mail.contains("Subject: CRITICAL: NFS server nas (12 alerts)\n"), "{mail}");
 }
