@@ -182,3 +182,47 @@ fn slurm_drains_for_our_fault_resumes_later_and_keeps_the_drain_of_another() {
     cluster.set_port(State::Active);
     cluster.assert_stays(THEIRS);
 }
+
+#[test]
+fn the_manuals_prolog_and_nhc_check_fail_only_for_a_critical_fault() {
+    let manual = fs::read_to_string(repository().join("docs/schedulers.md")).unwrap();
+    let block = |text: &str| {
+        let block = manual.split("```").skip(1).step_by(2).find(|block| block.contains(text)).expect(text);
+        block.split_once('\n').unwrap().1.to_owned()
+    };
+    let scripts = [
+        (
+            "sh",
+            block("#!/bin/sh").replace("--wait 20s", "--wait 1s"),
+            "update NodeName=node1 State=DRAIN Reason=fabricwatch: CRITICAL: mlx5_0/1: ",
+        ),
+        (
+            "bash",
+            block("function check_fabricwatch") + "check_fabricwatch",
+            "1 fabricwatch: CRITICAL: mlx5_0/1: ",
+        ),
+    ];
+    let mut site = Site::new();
+    let stand_ins = format!(
+        r#"fabricwatch() {{ '{BINARY}' "$@" {}; }}; scontrol() {{ echo "$@"; }}; die() {{ echo "$@"; }}"#,
+        site.flags().join(" ")
+    );
+    let run = |shell: &str, script: &str| {
+        let mut command = Command::new(shell);
+        command.args(["-c", &format!("{stand_ins}\n{script}")]).env("SLURMD_NODENAME", "node1");
+        let output = command.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    };
+
+    for config in ["a mistake, which makes the result unknown", "[[expect.port]]\ndevice = 'mlx5_0'\n"] {
+        site.configure(config);
+        for (shell, script, _) in &scripts {
+            assert_eq!(run(shell, script), (Some(0), String::new()), "{script}");
+        }
+    }
+    site.change(|host| host.port(0).state = State::Down);
+    for (shell, script, start) in &scripts {
+        let (code, printed) = run(shell, script);
+        assert!(code == Some(1) && printed.starts_with(start) && printed.lines().count() == 1, "{printed}");
+    }
+}

@@ -119,3 +119,18 @@ fn each_recipe_of_the_manual_silences_what_it_names_and_no_more() {
         assert_eq!(found[0]["status"]["state"], if silenced { "suppressed" } else { "active" }, "{labels}");
     }
 }
+
+#[test]
+fn the_manuals_check_of_the_routes_names_the_pager() {
+    let Some(_) = program("amtool") else { return };
+    let manual = std::fs::read_to_string(repository().join("docs/alerts.md")).unwrap();
+    let commands = ["amtool check-config", "amtool config routes"]
+        .map(|start| manual.lines().find(|line| line.starts_with(start)).expect(start));
+    let mut shell = Command::new("sh");
+    let output = shell
+        .args(["-ec", &commands.join("\n")])
+        .current_dir(repository().join("deploy/alertmanager"))
+        .output()
+        .unwrap();
+    assert!(output.status.success() && output.stdout.ends_with(b"\npage\n"), "{output:?}");
+}
