@@ -5,6 +5,7 @@ mod capture;
 mod commands;
 mod conf_d;
 mod config;
+mod contributed;
 mod corpus;
 mod drain;
 mod error_counters;
