@@ -70,19 +70,5 @@ pub fn reference() -> Vec<Section> {
 }
 
 fn empty_report() -> Report {
-    Report {
-        schema: fabricwatch_model::report::SCHEMA,
-        status: Status::Unknown,
-        host: Default::default(),
-        time: 0,
-        message: None,
-        findings: Vec::new(),
-        skipped: Vec::new(),
-        error_rises: Vec::new(),
-        probes: Vec::new(),
-        unavailable: Vec::new(),
-        events: Vec::new(),
-        maintenance: Vec::new(),
-        origin: None,
-    }
+    Report::new(Default::default(), 0, Status::Unknown, Vec::new())
 }

@@ -34,21 +34,7 @@ fn host(name: &str, port: Port) -> Snapshot {
 }
 
 fn report(findings: Vec<Finding>) -> Report {
-    Report {
-        schema: 1,
-        status: Status::Ok,
-        host: Default::default(),
-        time: 0,
-        message: None,
-        findings,
-        skipped: Vec::new(),
-        error_rises: Vec::new(),
-        probes: Vec::new(),
-        unavailable: Vec::new(),
-        events: Vec::new(),
-        maintenance: Vec::new(),
-        origin: None,
-    }
+    Report::new(Default::default(), 0, Status::Ok, findings)
 }
 
 /// The samples whose names start with `prefix`, without it.

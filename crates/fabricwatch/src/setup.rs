@@ -40,6 +40,11 @@ pub struct Setup {
     clock_offset: i64,
 }
 
+/// The wall clock, in seconds since the Unix epoch.
+pub fn unix_time() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
 impl Setup {
     pub fn new(flags: &Global) -> Result<Self> {
         Self::with(flags, |host| host)
@@ -136,13 +141,9 @@ impl Setup {
         self.config.boot_grace.is_some() || self.is_live() && Path::new(ENABLED_UNIT).exists()
     }
 
-    /// Seconds since the Unix epoch.
+    /// Seconds since the Unix epoch. For a capture, the clock starts at the time when that was taken.
     pub fn time(&self) -> u64 {
-        SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_secs()
-            .saturating_add_signed(self.clock_offset)
+        unix_time().saturating_add_signed(self.clock_offset)
     }
 
     #[cfg(test)]

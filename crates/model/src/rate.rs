@@ -20,6 +20,11 @@ impl Mbps {
     pub fn bytes_per_second(self) -> f64 {
         f64::from(self.0) * 125_000.0
     }
+
+    /// How fast `port_xmit_wait` rises on a link of this rate that can send nothing. A tick is the time that 8 bytes take.
+    pub fn wait_ticks_per_second(self) -> f64 {
+        self.bytes_per_second() / 8.0
+    }
 }
 
 impl fmt::Display for Mbps {

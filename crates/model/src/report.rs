@@ -263,6 +263,25 @@ pub struct Report {
 }
 
 impl Report {
+    /// A report that holds nothing but these. `time` is in seconds since the Unix epoch.
+    pub fn new(host: HostIdentity, time: u64, status: Status, findings: Vec<Finding>) -> Self {
+        Self {
+            schema: SCHEMA,
+            status,
+            host,
+            time,
+            message: None,
+            findings,
+            skipped: Vec::new(),
+            error_rises: Vec::new(),
+            probes: Vec::new(),
+            unavailable: Vec::new(),
+            events: Vec::new(),
+            maintenance: Vec::new(),
+            origin: None,
+        }
+    }
+
     /// Whether any finding is not `ok`, or is waiting out its hold.
     #[deprecated(note = "no verdict steers collection")]
     pub fn in_doubt(&self) -> bool {

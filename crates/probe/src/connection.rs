@@ -11,7 +11,7 @@ use fabricwatch_sys::queues::{Completion, Domain, Pair, Queues};
 use crate::knock::{self, Way};
 
 /// How long to wait for an answer. The kernel resends a request after about 4 s, and goes on for over a minute.
-pub const PATIENCE: Duration = Duration::from_secs(3);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
 /// How often a wait checks whether the device is being removed.
 pub const TICK: Duration = Duration::from_millis(50);
 /// About a second. With less, the queue of a slow switch port breaks the connection.
@@ -33,9 +33,9 @@ pub enum Failure {
 }
 
 /// Detects that a device is being removed. An open handle would block the removal, and gets no event about it.
-pub struct Presence(Option<PathBuf>);
+pub struct RemovalCheck(Option<PathBuf>);
 
-impl Presence {
+impl RemovalCheck {
     /// Watches the device's verbs node, which leaves sysfs before the kernel starts to wait for open handles.
     pub fn of(device: &str) -> Self {
         let nodes = std::fs::read_dir("/sys/class/infiniband_verbs").into_iter().flatten().flatten();
@@ -86,7 +86,7 @@ pub fn open(device: &str) -> io::Result<Domain> {
 pub struct Connection {
     id: Id,
     pub device: String,
-    pub presence: Presence,
+    pub presence: RemovalCheck,
     /// The path's MTU. iWARP has none.
     pub mtu: Option<u32>,
 }
@@ -98,7 +98,7 @@ impl Connection {
         // This fails on iWARP and before Linux 5.1, where the default has to do.
         let _ = id.set(Setting::AckTimeout(ACK_TIMEOUT));
         let device = way.origin.device.clone();
-        Ok(Self { presence: Presence::of(&device), mtu: id.route()?.mtu, id, device })
+        Ok(Self { presence: RemovalCheck::of(&device), mtu: id.route()?.mtu, id, device })
     }
 
     /// A queue pair on which receives can be posted.
@@ -148,7 +148,7 @@ impl Connection {
     }
 
     fn answer(&self) -> Result<Event, Failure> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + ANSWER_TIMEOUT;
         loop {
             let now = Instant::now();
             match self.id.channel().wait(deadline.min(now + TICK))? {

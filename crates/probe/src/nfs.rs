@@ -11,7 +11,7 @@ use fabricwatch_sys::queues::{Grant, Queues, Work};
 use fabricwatch_wire::nfs_null;
 use serde::{Deserialize, Serialize};
 
-use crate::connection::{self, Connection, Failure, PATIENCE};
+use crate::connection::{self, ANSWER_TIMEOUT, Connection, Failure};
 use crate::knock::{self, Way};
 
 /// The argument with which the program must call [`run`].
@@ -41,7 +41,7 @@ fn exchange(server: &Connection, nfs_version: u32) -> Result<ServerAnswer, Failu
     queues.store(0, &call);
     let sent = Instant::now();
     queues.post(pair, CALL, 0..call.len(), Work::Send)?;
-    while let Some(done) = server.presence.wait(&mut queues, sent + PATIENCE)? {
+    while let Some(done) = server.presence.wait(&mut queues, sent + ANSWER_TIMEOUT)? {
         if done.outcome.is_err() {
             break;
         }

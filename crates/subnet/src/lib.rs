@@ -1,6 +1,7 @@
 //! Sweeps an InfiniBand subnet: discovery by directed route, which needs no subnet manager, then
 //! the counters of every linked port. It runs over any [`Transport`], and can be recorded and replayed.
 
+mod flights;
 mod local;
 mod names;
 pub mod plan;

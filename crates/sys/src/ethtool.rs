@@ -41,12 +41,12 @@ pub fn index(interface: &str) -> io::Result<u32> {
 
 /// The values of the driver's statistics, without their names.
 pub fn statistic_values(interface: &str) -> io::Result<Vec<u8>> {
-    Ok(Fenced::new()?.fetch(&socket()?, interface, &[GSTATS, 0], VALUE_BYTES)?.to_vec())
+    Ok(GuardedBuffer::new()?.fetch(&socket()?, interface, &[GSTATS, 0], VALUE_BYTES)?.to_vec())
 }
 
 /// All names and then all values. The list changes with the driver's settings, even between the two calls.
 pub fn statistics(interface: &str) -> io::Result<Vec<u8>> {
-    let (socket, mut buffer) = (socket()?, Fenced::new()?);
+    let (socket, mut buffer) = (socket()?, GuardedBuffer::new()?);
     for _ in 0..3 {
         let mut reply =
             buffer.fetch(&socket, interface, &[GSTRINGS, SET_STATISTICS, 0], NAME_BYTES)?.to_vec();
@@ -61,9 +61,9 @@ pub fn statistics(interface: &str) -> io::Result<Vec<u8>> {
 
 /// A buffer followed by an inaccessible guard page. The kernel writes as many entries as the driver has at that moment,
 /// whatever size we declare. With the guard page, too many entries give EFAULT instead of corrupting memory.
-struct Fenced(*mut u8);
+struct GuardedBuffer(*mut u8);
 
-impl Fenced {
+impl GuardedBuffer {
     fn length() -> usize {
         CAPACITY + rustix::param::page_size()
     }
@@ -91,7 +91,7 @@ impl Fenced {
         }
         let mut request = request_for(interface)?;
         request.ifr_ifru.ifru_data = self.0.cast();
-        // SAFETY: both commands only write upwards from the start of the mapping, which the fence ends.
+        // SAFETY: both commands only write upwards from the start of the mapping, which the guard page ends.
         if unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCETHTOOL as _, &raw mut request) } < 0 {
             return Err(io::Error::last_os_error());
         }
@@ -101,7 +101,7 @@ impl Fenced {
     }
 }
 
-impl Drop for Fenced {
+impl Drop for GuardedBuffer {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and no borrow of it outlives `self`.
         unsafe { munmap(self.0.cast(), Self::length()) }.ok();

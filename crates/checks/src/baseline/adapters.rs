@@ -127,7 +127,7 @@ struct Seen<'a> {
 }
 
 /// Ways to recognise a card, surest first. The last two also catch a card that has replaced another.
-const LIKENESSES: [fn(&AdapterBaseline, &Seen) -> bool; 5] = [
+const WAYS_TO_MATCH: [fn(&AdapterBaseline, &Seen) -> bool; 5] = [
     |known, seen| known.guid == seen.guid && known.pci.as_ref() == seen.pci && known.name == seen.device.name,
     |known, seen| known.guid.is_some() && known.guid == seen.guid && known.pci.as_ref() == seen.pci,
     |known, seen| known.guid.is_some() && known.guid == seen.guid,
@@ -155,7 +155,7 @@ pub fn observe(baseline: &mut Baseline, snapshot: &Snapshot) {
         })
         .collect();
     adapters.iter_mut().for_each(|adapter| adapter.present = false);
-    for alike in LIKENESSES {
+    for alike in WAYS_TO_MATCH {
         unmatched.retain(|seen| {
             let known = adapters.iter_mut().find(|known| !known.present && alike(known, seen));
             known.map(|known| known.update(seen, snapshot)).is_none()
@@ -165,7 +165,7 @@ pub fn observe(baseline: &mut Baseline, snapshot: &Snapshot) {
     make_room(adapters, unmatched.len());
     unmatched.sort_by_key(|seen| seen.pci.is_none());
     for seen in unmatched.iter().take(MAX_ADAPTERS.saturating_sub(adapters.len())) {
-        let mut by_guid = LIKENESSES[1..3].iter();
+        let mut by_guid = WAYS_TO_MATCH[1..3].iter();
         let returned = by_guid.find_map(|alike| removed_adapters.iter().position(|known| alike(known, seen)));
         let mut adapter = returned.map(|index| removed_adapters.remove(index)).unwrap_or_default();
         adapter.update(seen, snapshot);

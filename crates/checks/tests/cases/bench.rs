@@ -1,6 +1,8 @@
 //! A daemon without its process: a simulated host, the collectors with a live host's periods and caches, and the engine.
 
-use std::collections::HashSet;
+mod assertions;
+mod hosts;
+
 use std::sync::Arc;
 pub use std::time::Duration;
 
@@ -14,6 +16,10 @@ pub use fabricwatch_model::tree::Node;
 use fabricwatch_model::{Finding, Reading, Report, Sample, Snapshot};
 pub use fabricwatch_simhost::{Adapter, Host, Interface, Module, Mount, Nfsd, State, link};
 
+pub use self::assertions::Seen;
+use self::assertions::assert_well_formed;
+pub use self::hosts::*;
+
 pub const PORT: &str = "mlx5_0/1";
 /// The PCI address of the first adapter.
 pub const CARD: &str = "0000:11:00.0";
@@ -22,26 +28,6 @@ pub const HALF_RATE: &str = "100 Gb/sec (2X HDR)";
 pub const HOUR: u64 = 3600;
 pub const PERIOD: u64 = 5;
 const DAEMON: Mode = Mode::Daemon { interval: Duration::from_secs(PERIOD), live: true };
-
-pub fn infiniband(adapters: u32) -> Host {
-    Host::new((0..adapters).map(Adapter::infiniband))
-}
-
-pub fn roce() -> Host {
-    Host::new([Adapter::roce(0)])
-}
-
-pub fn mounting(mounts: impl IntoIterator<Item = Mount>) -> Host {
-    Host { mounts: mounts.into_iter().collect(), ..roce() }
-}
-
-pub fn add(host: &mut Host, counter: &str, count: u64) {
-    *host.port(0).counters.entry(counter.into()).or_default() += count;
-}
-
-pub fn file(text: &str) -> Node {
-    Node::File(format!("{text}\n").into_bytes())
-}
 
 pub struct Bench {
     pub host: Host,
@@ -406,78 +392,4 @@ fn stop_the_clock(snapshot: &mut Snapshot, polls: &[Duration]) {
 
 fn names<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
     findings.map(|finding| format!("{} {}", finding.check, finding.subject)).collect()
-}
-
-/// What holds for every report.
-fn assert_well_formed(report: &Report) {
-    let mut seen = HashSet::new();
-    for finding in &report.findings {
-        let check = fabricwatch_checks::find(&finding.check).unwrap();
-        assert!(seen.insert(finding.id()), "twice: {finding:#?}");
-        assert!(finding.status <= check.severity && !finding.summary.contains("panicked"), "{finding:#?}");
-        if finding.status.is_fault() {
-            assert!(!finding.remedy.is_empty(), "{finding:#?}");
-            assert!(finding.status == Warning || finding.fact("source") != Some("siblings"), "{finding:#?}");
-        }
-        let cause = finding.caused_by.as_ref().filter(|id| report.finding(&id.check, &id.subject).is_some());
-        let cause = cause.filter(|id| report.finding(&id.check, &id.subject).unwrap().status.is_fault());
-        assert!(cause.is_none_or(|id| seen.contains(id)), "before its cause: {finding:#?}");
-    }
-    for check in fabricwatch_checks::checks().filter(|check| check.is_always_mentioned()) {
-        let judged = report.findings.iter().any(|finding| finding.check == check.id);
-        assert!(judged || report.skipped.iter().any(|skipped| skipped.check == check.id), "{}", check.id);
-    }
-}
-
-/// A finding, and what can be asserted of it.
-pub struct Seen(pub Finding);
-
-impl Seen {
-    #[track_caller]
-    fn holds(self, condition: impl FnOnce(&Finding) -> bool) -> Self {
-        assert!(condition(&self.0), "{:#?}", self.0);
-        self
-    }
-
-    #[track_caller]
-    pub fn says(self, words: &str) -> Self {
-        self.holds(|finding| finding.summary.contains(words))
-    }
-
-    #[track_caller]
-    pub fn advises(self, words: &str) -> Self {
-        self.holds(|finding| finding.remedy.contains(words))
-    }
-
-    #[track_caller]
-    pub fn does_not_advise(self, words: &str) -> Self {
-        self.holds(|finding| !finding.remedy.contains(words))
-    }
-
-    #[track_caller]
-    pub fn from(self, source: &str) -> Self {
-        self.holds(|finding| finding.fact("source") == Some(source))
-    }
-
-    #[track_caller]
-    pub fn gap(self, actual: &str, expected: &str) -> Self {
-        self.holds(|finding| {
-            (finding.fact("actual"), finding.fact("expected")) == (Some(actual), Some(expected))
-        })
-    }
-
-    #[track_caller]
-    pub fn note(self) -> Self {
-        self.holds(|finding| finding.note)
-    }
-
-    #[track_caller]
-    pub fn unconfirmed(self) -> Self {
-        self.holds(|finding| finding.evidence.contains_key("unconfirmed"))
-    }
-
-    #[track_caller]
-    pub fn caused_by(self, check: &str) -> Self {
-        self.holds(|finding| finding.caused_by.as_ref().is_some_and(|cause| cause.check == check))
-    }
 }

@@ -9,9 +9,9 @@ use crate::state::{self, State, Store};
 
 const RETRY: Duration = Duration::from_secs(10);
 /// How often to check that the file still exists.
-const LOOK: Duration = Duration::from_secs(2);
+const FILE_CHECK_PERIOD: Duration = Duration::from_secs(2);
 /// How long the start, a stop, or `accept` waits for the disk.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DISK_TIMEOUT: Duration = Duration::from_secs(2);
 const HANGING: &str = "the disk does not answer";
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl StateWriter {
 
     /// Waits, briefly, for what the file holds.
     pub fn wait_for_state(&self) -> State {
-        let (mut work, timed_out) = self.0.wait_while(PATIENCE, |work| work.loaded.is_none());
+        let (mut work, timed_out) = self.0.wait_while(DISK_TIMEOUT, |work| work.loaded.is_none());
         if timed_out {
             tracing::warn!("The state directory does not answer; monitoring starts without the saved state");
             work.error = Some(HANGING.into());
@@ -77,7 +77,7 @@ impl StateWriter {
 
     /// Waits, briefly, until the newest state is on disk.
     pub fn flush(&self) -> Result<(), String> {
-        let (work, timed_out) = self.0.wait_while(PATIENCE, |work| work.untried);
+        let (work, timed_out) = self.0.wait_while(DISK_TIMEOUT, |work| work.untried);
         if timed_out { Err(HANGING.into()) } else { work.error.clone().map_or(Ok(()), Err) }
     }
 }
@@ -122,7 +122,7 @@ impl Shared {
     fn write(&self, dir: &Path, store: &Store) {
         let mut last = None;
         loop {
-            let pause = if self.lock().error.is_some() { RETRY } else { LOOK };
+            let pause = if self.lock().error.is_some() { RETRY } else { FILE_CHECK_PERIOD };
             let unsaved = self.wait_while(pause, |work| !work.untried).0.unsaved.clone();
             let Some(state) = unsaved.or_else(|| last.clone().filter(|_| state::is_missing(dir))) else {
                 continue;

@@ -168,7 +168,7 @@ fn ask_switches(reader: &mut Reader, settings: &subnet::Settings, snapshot: &mut
         })
     });
     show("");
-    subnet::switches::attach(
+    subnet::switches::add_to_snapshot(
         snapshot,
         Sample { reading: reading.map(Arc::new), sequence: 1, ..Sample::default() },
     );

@@ -9,7 +9,7 @@ use fabricwatch_sys::queues::Pair;
 
 use super::stream::{DEPTH, Stream};
 use super::{Error, Measurement, Operation, Progress, READS, Server, grant_for, largest_queues, to_peer};
-use crate::connection::{self, ACK_TIMEOUT, Connection, Presence};
+use crate::connection::{self, ACK_TIMEOUT, Connection, RemovalCheck};
 use crate::knock::{self, Way};
 
 /// Only iWARP needs `address`, which is one of the port's own.
@@ -34,7 +34,7 @@ pub fn loopback(
             })?;
         return Ok(to_peer(&itself, operation, progress)?.0);
     }
-    let presence = Presence::of(&view.device.name);
+    let presence = RemovalCheck::of(&view.device.name);
     let path = path_to_itself(view)?;
     let port = domain.device().query()?.ports.get(&view.port.number).copied();
     let mtu = port.ok_or_else(|| io::Error::other("verbs give no MTU for this port"))?.active_mtu;

@@ -14,7 +14,7 @@ use fabricwatch_sys::queues::Queues;
 use fabricwatch_wire::bandwidth::Offer;
 
 use super::{LONGEST_TEST, Operation, READS, Refusal, grant_for, largest_queues};
-use crate::connection::{self, ACK_TIMEOUT, Presence, TICK};
+use crate::connection::{self, ACK_TIMEOUT, RemovalCheck, TICK};
 
 /// A limit on tests, so that a runaway script cannot keep a port saturated.
 const MOST_TESTS: usize = 30;
@@ -102,7 +102,7 @@ impl Gate {
 struct Test {
     _queues: Queues,
     id: Id,
-    presence: Presence,
+    presence: RemovalCheck,
     ends: Instant,
 }
 
@@ -141,10 +141,10 @@ fn serve(listener: &Id, shared: &Shared) -> io::Result<()> {
     Ok(())
 }
 
-fn accept(id: &Id, request: &Event, operation: Operation) -> io::Result<(Queues, Presence)> {
+fn accept(id: &Id, request: &Event, operation: Operation) -> io::Result<(Queues, RemovalCheck)> {
     let route = id.route()?;
     let device = cm::device_name(&route)?;
-    let presence = Presence::of(&device);
+    let presence = RemovalCheck::of(&device);
     let _ = id.set(Setting::AckTimeout(ACK_TIMEOUT));
     let domain = connection::open(&device)?;
     let (mut queues, bytes, pair) =

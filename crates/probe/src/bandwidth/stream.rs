@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use fabricwatch_sys::queues::{Pair, Queues, Remote, Work};
 
 use super::{Error, LONGEST_TEST, Measurement, Operation, Progress, ROUNDS};
-use crate::connection::{PATIENCE, Presence};
+use crate::connection::{ANSWER_TIMEOUT, RemovalCheck};
 
 /// The most messages in flight.
 pub const DEPTH: u32 = 128;
@@ -47,7 +47,7 @@ impl Window {
 pub struct Stream<'a> {
     pub queues: &'a mut Queues,
     pub pair: Pair,
-    pub presence: &'a Presence,
+    pub presence: &'a RemovalCheck,
     pub operation: Operation,
     pub remote: Remote,
     /// The size of the smaller of both ends' buffers, in bytes.
@@ -92,7 +92,7 @@ impl Stream<'_> {
                 return Ok(rate(done, now));
             }
             let completion =
-                self.presence.wait(self.queues, Instant::now() + PATIENCE)?.ok_or(Error::Stalled)?;
+                self.presence.wait(self.queues, Instant::now() + ANSWER_TIMEOUT)?.ok_or(Error::Stalled)?;
             completion.outcome.map_err(Error::Broken)?;
             (now, under_way, done) = (Instant::now(), under_way - 1, done + completion.id);
             if done - window_began.1 >= window.bytes as u64 {

@@ -11,7 +11,7 @@ use fabricwatch_wire::echo::Greeting;
 use crate::mesh::Outcome;
 
 /// How long to wait for each step. The kernel would resend a request after about 4 s.
-const PATIENCE: Duration = Duration::from_secs(2);
+const STEP_TIMEOUT: Duration = Duration::from_secs(2);
 /// The port of the `discard` service. Should something listen there, its answer proves the path just as well.
 const UNUSED_PORT: u16 = 9;
 
@@ -49,12 +49,12 @@ fn request(source: IpAddr, peer: SocketAddr, private_data: Vec<u8>) -> Result<Ev
         |patience| channel.wait(Instant::now() + patience).map(|arrival| arrival.map(|(event, _)| event));
     let resolved = |started: io::Result<()>, wanted| {
         // The kernel reports its own timeout only at the very end, so wait a little longer than it does.
-        let event = started.and_then(|()| next(PATIENCE + PATIENCE / 2)).map_err(not_sent)?;
+        let event = started.and_then(|()| next(STEP_TIMEOUT + STEP_TIMEOUT / 2)).map_err(not_sent)?;
         event.filter(|event| event.kind == wanted).map(drop).ok_or(Outcome::Unresolved)
     };
-    resolved(id.resolve_address(Some((source, 0).into()), peer, PATIENCE), EventKind::AddressResolved)?;
-    resolved(id.resolve_route(PATIENCE), EventKind::RouteResolved)?;
+    resolved(id.resolve_address(Some((source, 0).into()), peer, STEP_TIMEOUT), EventKind::AddressResolved)?;
+    resolved(id.resolve_route(STEP_TIMEOUT), EventKind::RouteResolved)?;
     id.connect(&Parameters { private_data, ..Parameters::default() }).map_err(not_sent)?;
-    let answer = next(PATIENCE).map_err(not_sent)?;
+    let answer = next(STEP_TIMEOUT).map_err(not_sent)?;
     answer.filter(|event| event.kind == EventKind::Established || event.is_refusal()).ok_or(Outcome::Silent)
 }

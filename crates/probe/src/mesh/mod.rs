@@ -3,9 +3,9 @@
 //! Three kinds of message are used. A greeting asks a peer's daemon for its queue pair. An echo is a datagram that the
 //! daemon sends back. A knock is a connection request that the peer's kernel refuses, and needs no daemon.
 
-mod allowance;
 mod ledger;
 mod prober;
+mod rate_limit;
 mod responder;
 #[cfg(test)]
 mod tests;

@@ -18,12 +18,12 @@ const ECHO_GAP_MILLIS: std::ops::RangeInclusive<u64> = 150..=250;
 /// How much later than its successors an echo may arrive.
 const REORDERING: Duration = Duration::from_millis(1500);
 /// After this long without a reply, a greeting finds out why.
-const QUIET: Duration = Duration::from_secs(2);
+const GREET_AFTER: Duration = Duration::from_secs(2);
 const KNOCK_GAP: Duration = Duration::from_secs(10);
 const LEAST_GREETING_GAP: Duration = Duration::from_secs(1);
 /// The peer counts as unreachable after this many unanswered greetings in a row. A single one may just be lost, or meet
 /// a cold ARP cache.
-const STRIKES: u8 = 2;
+const MAX_UNANSWERED_GREETINGS: u8 = 2;
 const MAX_UNDER_WAY: usize = 256;
 
 struct UnderWay {
@@ -43,7 +43,7 @@ pub struct Prober {
     greeting: Option<(Duration, bool)>,
     greeted_at: Option<Duration>,
     greeting_gap: Duration,
-    strikes: u8,
+    unanswered_greetings: u8,
     replied_at: Duration,
     echo_due: Duration,
     sequence: u32,
@@ -64,7 +64,7 @@ impl Prober {
             greeting: None,
             greeted_at: None,
             greeting_gap: LEAST_GREETING_GAP,
-            strikes: 0,
+            unanswered_greetings: 0,
             replied_at: now,
             echo_due: now,
             sequence: 0,
@@ -86,7 +86,7 @@ impl Prober {
 
     pub fn begins_greeting(&mut self, now: Duration) -> bool {
         let begins = self.greeting.is_none()
-            && (self.session.is_none() || now >= self.replied_at + QUIET)
+            && (self.session.is_none() || now >= self.replied_at + GREET_AFTER)
             && self.greeted_at.is_none_or(|at| now >= at + self.greeting_gap);
         if begins {
             self.greeting = Some((now, true));
@@ -126,7 +126,11 @@ impl Prober {
                 self.greeting_gap = KNOCK_GAP;
                 self.enter(PeerState::KernelOnly, now);
             }
-            Outcome::Unresolved | Outcome::Silent if self.strikes + 1 < STRIKES => self.strikes += 1,
+            Outcome::Unresolved | Outcome::Silent
+                if self.unanswered_greetings + 1 < MAX_UNANSWERED_GREETINGS =>
+            {
+                self.unanswered_greetings += 1
+            }
             Outcome::Unresolved | Outcome::Silent => {
                 self.settle(now, now);
                 self.greeting_gap = KNOCK_GAP / 2;
@@ -140,7 +144,7 @@ impl Prober {
 
     fn enter(&mut self, state: PeerState, now: Duration) {
         if matches!(state, PeerState::Echoing | PeerState::KernelOnly) {
-            self.strikes = 0;
+            self.unanswered_greetings = 0;
         }
         if state != self.state {
             (self.state, self.state_since) = (state, now);

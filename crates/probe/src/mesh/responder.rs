@@ -9,7 +9,7 @@ use fabricwatch_model::probe::Dropped;
 use fabricwatch_wire::echo::{Echo, Greeting, Seen};
 
 use super::Destination;
-use super::allowance::Allowance;
+use super::rate_limit::RateLimit;
 
 const MAX_GUESTS: usize = 64;
 /// A daemon and a few runs of `ping`.
@@ -24,7 +24,7 @@ struct Guest {
     cookie: u64,
     seen: Seen,
     heard: Duration,
-    replies: Allowance<100>,
+    replies: RateLimit<100>,
 }
 
 #[derive(Default)]
@@ -32,8 +32,8 @@ pub struct Responder {
     pub dropped: Dropped,
     listed: HashSet<IpAddr>,
     guests: Vec<Guest>,
-    greetings: Allowance<50>,
-    replies: Allowance<1000>,
+    greetings: RateLimit<50>,
+    replies: RateLimit<1000>,
     /// Keyed by the operating system's randomness, so that one cookie tells nothing about the next.
     secret: RandomState,
     cookies_given: u64,

@@ -12,11 +12,11 @@ use super::words::Trouble;
 use crate::echo::Client;
 use crate::knock::Way;
 
-const PATIENCE: Duration = Duration::from_millis(500);
+const ECHO_TIMEOUT: Duration = Duration::from_millis(500);
 const SMALL: u32 = HEAD as u32;
 /// `ping` gives up after this many losses in a row. It is more than the number of flows, so one working flow keeps it
 /// going.
-const SILENCES: u32 = FLOWS as u32 + 2;
+const MAX_LOST_IN_A_ROW: u32 = FLOWS as u32 + 2;
 
 /// Sets `ping.echoes`, or says in a note why there are none.
 pub fn measure(ping: &mut Ping, way: &Way, request: &Request) -> Result<(), Trouble> {
@@ -64,8 +64,8 @@ fn exchange(way: &Way, request: &Request) -> io::Result<Option<(Echoes, bool)>> 
     };
     let bytes = request.size.unwrap_or(SMALL).min(client.mtu());
     let (mut sent, mut silences, mut round_trips) = (0, 0, Vec::new());
-    while sent < request.count && silences < SILENCES {
-        let reply = client.echo(bytes, PATIENCE)?;
+    while sent < request.count && silences < MAX_LOST_IN_A_ROW {
+        let reply = client.echo(bytes, ECHO_TIMEOUT)?;
         sent += 1;
         silences = if reply.is_some() { 0 } else { silences + 1 };
         round_trips.extend(reply);
@@ -76,7 +76,7 @@ fn exchange(way: &Way, request: &Request) -> io::Result<Option<(Echoes, bool)>> 
     let exchanges = Exchanges { answered: sent - lost, ..Exchanges::new(sent, round_trips) };
     let mut small_ones_pass = false;
     if exchanges.answered == 0 && bytes > SMALL {
-        small_ones_pass = (0..3).any(|_| matches!(client.echo(SMALL, PATIENCE), Ok(Some(_))));
+        small_ones_pass = (0..3).any(|_| matches!(client.echo(SMALL, ECHO_TIMEOUT), Ok(Some(_))));
     }
     let (lost_out, lost_back) = (tally.lost_out as u32, tally.lost_back as u32);
     Ok(Some((Echoes { bytes, exchanges, lost_out, lost_back }, small_ones_pass)))

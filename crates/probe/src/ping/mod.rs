@@ -24,7 +24,7 @@ const RESOLVER_PATIENCE: Duration = Duration::from_secs(5);
 /// On InfiniBand each knock costs the subnet manager a path query.
 const KNOCK_GAP: Duration = Duration::from_millis(100);
 /// How many unanswered knocks in a row end the test: the first if none was ever answered, the second otherwise.
-const SILENCES: (u32, u32) = (3, 10);
+const MAX_UNANSWERED: (u32, u32) = (3, 10);
 
 pub struct Request {
     /// The addresses of the port to send from. Without any, the route picks the port.
@@ -140,7 +140,9 @@ fn nearest(sources: &[IpAddr], destination: IpAddr) -> Option<IpAddr> {
 
 fn reach(ping: &mut Ping, way: &Way, request: &Request) -> Result<(), Trouble> {
     let (mut sent, mut silences, mut round_trips) = (0, 0, Vec::new());
-    while sent < request.count && silences < if round_trips.is_empty() { SILENCES.0 } else { SILENCES.1 } {
+    while sent < request.count
+        && silences < if round_trips.is_empty() { MAX_UNANSWERED.0 } else { MAX_UNANSWERED.1 }
+    {
         if sent > 0 {
             thread::sleep(KNOCK_GAP);
         }

@@ -5,7 +5,7 @@ use fabricwatch_model::probe::ServerAnswer;
 use fabricwatch_model::{Status, text};
 
 use super::{Request, approach};
-use crate::connection::PATIENCE;
+use crate::connection::ANSWER_TIMEOUT;
 
 /// A server that lacks this version says so, which is an answer too.
 const NFS_VERSION: u32 = 4;
@@ -32,7 +32,7 @@ pub fn nfs(host: &str, request: &Request) -> Ping {
         ),
         Ok(ServerAnswer::NoReply) => (
             Step::Listener,
-            format!("port {port} took the connection, but gave no NFS reply within {}", text::span(PATIENCE)),
+            format!("port {port} took the connection, but gave no NFS reply within {}", text::span(ANSWER_TIMEOUT)),
             "On the server, look at the load and at the number of nfsd threads, and check that the listener is nfsd's."
                 .into(),
         ),

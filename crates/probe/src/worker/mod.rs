@@ -25,7 +25,7 @@ use self::removal::Removal;
 /// The argument with which the program must call [`run`].
 pub const COMMAND: &str = "probe-worker";
 /// How long to wait for the worker. It is below the scheduler's limit, whose message would blame the driver.
-const PATIENCE: Duration = Duration::from_secs(8);
+const WORKER_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// What stays the same for as long as a worker runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,8 +77,8 @@ pub struct Worker {
 impl Worker {
     pub fn start(port: &Port) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(PATIENCE))?;
-        ours.set_write_timeout(Some(PATIENCE))?;
+        ours.set_read_timeout(Some(WORKER_TIMEOUT))?;
+        ours.set_write_timeout(Some(WORKER_TIMEOUT))?;
         let ((stop, keep), removal) = (io::pipe()?, Removal::watch(&port.device));
         // This link still leads to the running version after a package has replaced the file.
         let mut command = Command::new("/proc/self/exe");

@@ -16,11 +16,11 @@ const CHIP_SENSOR: u16 = 0;
 /// How often one question is put to a switch that says it is busy.
 const BUSY_ATTEMPTS: u8 = 4;
 /// After this many refusals of one kind of question, with no answer to any, the switch is not asked that kind again.
-const PATIENCE: u8 = 4;
+const MAX_REFUSALS: u8 = 4;
 const NOT_OFFERED: &str = "the switch does not offer it";
 
 /// Whether a switch has answered or refused one kind of question so far.
-enum Habit {
+enum Support {
     Answers,
     TurnedDown(u8),
     Refuses(Reading<()>),
@@ -33,7 +33,7 @@ pub struct Interview {
     /// The first is the one to ask now.
     questions: VecDeque<Query>,
     busy_replies: u8,
-    habits: HashMap<Discriminant<Query>, Habit>,
+    support_by_kind: HashMap<Discriminant<Query>, Support>,
     /// Whether the switch supports a register, by the register's id. The first reply that shows it decides.
     knows: HashMap<u32, bool>,
     health: Reading<SwitchHealth>,
@@ -56,7 +56,7 @@ impl Interview {
             sockets: Vec::new(),
             questions: VecDeque::new(),
             busy_replies: 0,
-            habits: HashMap::new(),
+            support_by_kind: HashMap::new(),
             knows: HashMap::new(),
             health: Reading::default(),
         };
@@ -104,7 +104,7 @@ impl Interview {
         self.busy_replies = if matches!(answer, Err(Refusal::Busy)) { self.busy_replies + 1 } else { 0 };
         match answer {
             Ok(register) => {
-                self.habits.insert(discriminant(&query), Habit::Answers);
+                self.support_by_kind.insert(discriminant(&query), Support::Answers);
                 self.knows.insert(query.register(), true);
                 self.questions.pop_front();
                 self.note(query, Reading::Present(register));
@@ -145,12 +145,12 @@ impl Interview {
         if refusal == Refusal::UnknownRegister {
             self.knows.entry(query.register()).or_insert(false);
         }
-        let habit = self.habits.entry(discriminant(&query)).or_insert(Habit::TurnedDown(0));
+        let support = self.support_by_kind.entry(discriminant(&query)).or_insert(Support::TurnedDown(0));
         // If the switch has answered this kind of question for one port or fan, a refusal concerns only this one.
-        if let Habit::TurnedDown(times) = habit {
+        if let Support::TurnedDown(times) = support {
             *times += 1;
-            if refusal == Refusal::UnknownRegister || *times == PATIENCE {
-                *habit = Habit::Refuses(reason.clone());
+            if refusal == Refusal::UnknownRegister || *times == MAX_REFUSALS {
+                *support = Support::Refuses(reason.clone());
             }
         }
         self.questions.pop_front();
@@ -159,11 +159,12 @@ impl Interview {
 
     fn skip_refused(&mut self) {
         while let Some(query) = self.question() {
-            let answer = match (self.knows.get(&query.register()), self.habits.get(&discriminant(&query))) {
-                (Some(false), _) => Reading::absent(NOT_OFFERED),
-                (_, Some(Habit::Refuses(reason))) => lack(reason),
-                _ => return,
-            };
+            let answer =
+                match (self.knows.get(&query.register()), self.support_by_kind.get(&discriminant(&query))) {
+                    (Some(false), _) => Reading::absent(NOT_OFFERED),
+                    (_, Some(Support::Refuses(reason))) => lack(reason),
+                    _ => return,
+                };
             self.questions.pop_front();
             self.note(query, answer);
         }

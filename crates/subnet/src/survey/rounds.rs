@@ -5,28 +5,21 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use fabricwatch_model::subnet::Statistics;
-use fabricwatch_wire::mad::{self, Destination, Received, Transport};
+use fabricwatch_wire::mad::{Destination, Transport};
 
 use super::{Interview, Options, Progress};
+use crate::flights::Flights;
 
 /// How often progress is reported.
 const TICK: Duration = Duration::from_millis(100);
-/// The kernel reports a lost request by itself. This long after it should have, we stop waiting.
-const GRACE: Duration = Duration::from_millis(500);
 /// The most replies that may be about to arrive, so that they cannot overflow the port's receive queue.
 const WINDOW: usize = 32;
 /// A request older than this no longer counts against the window, so that silent switches cannot fill it.
-const PROMPT: Duration = Duration::from_millis(20);
+const PROMPT_REPLY: Duration = Duration::from_millis(20);
 /// How long to wait before asking a busy switch again. It is also the longest sleep, so that this moment is not missed.
-const REST: Duration = Duration::from_millis(20);
+const BUSY_PAUSE: Duration = Duration::from_millis(20);
 /// Sleeps end a little late. Requests that are overdue by up to this long are still sent, to keep up the rate.
 const CATCH_UP: Duration = Duration::from_millis(5);
-
-struct Flight {
-    interview: usize,
-    transaction: u32,
-    sent: Instant,
-}
 
 /// An interview with a question left is in exactly one of the three queues, so no switch has two requests in flight.
 struct Rounds<'a> {
@@ -34,9 +27,8 @@ struct Rounds<'a> {
     interviews: &'a mut [Interview],
     options: Options,
     ready: VecDeque<usize>,
-    /// Oldest first.
-    flights: VecDeque<Flight>,
-    /// With the end of each rest.
+    flights: Flights<usize>,
+    /// The switches that said they were busy, each with the time to ask again.
     resting: VecDeque<(Instant, usize)>,
     /// When the rate allows the next request.
     next_turn: Instant,
@@ -58,7 +50,7 @@ pub fn run(
         transport,
         interviews,
         options,
-        flights: VecDeque::new(),
+        flights: Flights::new(options.timeout),
         resting: VecDeque::new(),
         next_turn: started,
         statistics: Statistics::default(),
@@ -86,17 +78,17 @@ impl Rounds<'_> {
         let rested = self.resting.partition_point(|(until, _)| *until <= now);
         self.ready.extend(self.resting.drain(..rested).map(|(_, interview)| interview));
         self.next_turn = self.next_turn.max(now.checked_sub(CATCH_UP).unwrap_or(now));
-        let recent = self.flights.iter().rev().take_while(|flight| now - flight.sent < PROMPT).count();
+        let recent = self.flights.younger_than(PROMPT_REPLY, now);
         for _ in recent..WINDOW {
             let Some(&interview) = self.ready.front() else { break };
             if self.next_turn > now {
-                return Ok(REST.min(self.next_turn - now));
+                return Ok(BUSY_PAUSE.min(self.next_turn - now));
             }
             self.next_turn += Duration::from_secs(1) / self.options.rate.max(1);
             self.ready.pop_front();
             self.send(interview)?;
         }
-        Ok(REST)
+        Ok(BUSY_PAUSE)
     }
 
     fn send(&mut self, index: usize) -> io::Result<()> {
@@ -106,40 +98,22 @@ impl Rounds<'_> {
         let transaction = self.statistics.requests as u32;
         let packet = query.encode(transaction, self.options.vendor_key);
         self.transport.send(Destination::Vendor(interview.lid), &packet, self.options.timeout)?;
-        self.flights.push_back(Flight { interview: index, transaction, sent: Instant::now() });
+        self.flights.push(transaction, index);
         Ok(())
     }
 
     fn receive(&mut self, wait: Duration) -> io::Result<()> {
-        let Some(oldest) = self.flights.front() else {
+        if self.flights.is_empty() {
             std::thread::sleep(wait);
             return Ok(());
-        };
-        let overdue = oldest.sent.elapsed() > self.options.timeout.saturating_add(GRACE);
-        let received = self.transport.receive(if overdue { Duration::ZERO } else { wait })?;
-        let position = match &received {
-            Some(Received::Reply(packet) | Received::Lost(packet)) => {
-                self.flights.iter().position(|flight| flight.transaction == mad::transaction(packet))
-            }
-            None => overdue.then_some(0),
-        };
-        let Some(flight) = position.and_then(|position| self.flights.remove(position)) else { return Ok(()) };
-        let reply = match &received {
-            Some(Received::Reply(packet)) => Some(packet),
-            Some(Received::Lost(_)) => None,
-            None => {
-                self.transport.abandon(flight.transaction);
-                None
-            }
-        };
+        }
+        let Some((index, reply)) = self.flights.receive(self.transport, wait)? else { return Ok(()) };
         self.statistics.lost += u64::from(reply.is_none());
-        let interview = &mut self.interviews[flight.interview];
-        interview.hear(reply);
+        let interview = &mut self.interviews[index];
+        interview.hear(reply.as_ref());
         match interview.question() {
-            Some(_) if interview.is_busy() => {
-                self.resting.push_back((Instant::now() + REST, flight.interview))
-            }
-            Some(_) => self.ready.push_back(flight.interview),
+            Some(_) if interview.is_busy() => self.resting.push_back((Instant::now() + BUSY_PAUSE, index)),
+            Some(_) => self.ready.push_back(index),
             None => {}
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::pipeline::{Outcome, Work};
 const ALL_PORTS: u8 = 0xff;
 const UNICAST_LIDS: std::ops::Range<u16> = 1..0xc000;
 /// An agent that leaves this many requests unanswered after all their retries is asked no more.
-const PATIENCE: u8 = 3;
+const MAX_UNANSWERED: u8 = 3;
 /// After this many adapters in a row have stayed silent, the next get no retries until one answers.
 const SILENT_ADAPTERS: usize = 16;
 
@@ -154,7 +154,7 @@ impl Work for Reader<'_> {
             Task::Sum { agent } => {
                 Some(Request::Performance(self.agents[agent].lid, PerformanceAttribute::Counters(ALL_PORTS)))
             }
-            Task::Counters { agent, port, .. } if self.agents[agent].unanswered >= PATIENCE => {
+            Task::Counters { agent, port, .. } if self.agents[agent].unanswered >= MAX_UNANSWERED => {
                 self.give_up(agent, port);
                 None
             }

@@ -1,19 +1,17 @@
 //! Keeps a bounded number of requests in flight, and retries the lost ones until a deadline.
 
-use std::collections::VecDeque;
 use std::io;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use fabricwatch_model::subnet::Statistics;
-use fabricwatch_wire::mad::{self, Data, Received, Rejection, Request};
+use fabricwatch_wire::mad::{Data, Rejection, Request};
 
 use super::{Options, Progress, Transport};
+use crate::flights::Flights;
 
 /// How often progress is reported, and so the longest wait for a packet.
 const TICK: Duration = Duration::from_millis(100);
-/// The kernel reports a lost request by itself. This long after it should have, we stop waiting.
-const GRACE: Duration = Duration::from_millis(500);
 
 pub enum Outcome<'a> {
     Answered(&'a Data),
@@ -35,12 +33,10 @@ pub trait Work {
     fn progress(&self) -> Progress;
 }
 
-struct Flight<T> {
+struct Attempt<T> {
     task: T,
     request: Request,
-    transaction: u32,
     retries: u8,
-    sent: Instant,
 }
 
 pub struct Pipeline<'a> {
@@ -68,46 +64,34 @@ impl<'a> Pipeline<'a> {
 
     /// Returns once every task is complete. Those that the deadline cuts off complete as unanswered.
     pub fn run<W: Work>(&mut self, work: &mut W) -> io::Result<()> {
-        // Oldest first.
-        let mut flights = VecDeque::new();
+        let mut flights = Flights::new(self.options.timeout);
         while self.may_continue(work) {
             while flights.len() < self.options.in_flight {
                 let Some(task) = work.next() else { break };
-                flights.extend(self.send(work, task, 0)?);
+                self.send(&mut flights, work, task, 0)?;
             }
-            let Some(oldest) = flights.front() else { return Ok(()) };
-            let overdue = oldest.sent.elapsed() > self.options.timeout + GRACE;
-            let received = self.transport.receive(if overdue { Duration::ZERO } else { TICK })?;
-            let position = match &received {
-                Some(Received::Reply(packet) | Received::Lost(packet)) => {
-                    flights.iter().position(|flight| flight.transaction == mad::transaction(packet))
-                }
-                None => overdue.then_some(0),
-            };
-            let Some(flight) = position.and_then(|position| flights.remove(position)) else { continue };
-            if received.is_none() {
-                self.transport.abandon(flight.transaction);
+            if flights.is_empty() {
+                return Ok(());
             }
-            let answer = match &received {
-                Some(Received::Reply(packet)) => flight.request.answer(packet),
-                _ => Err(Rejection::Unusable),
-            };
-            self.statistics.recovered += u64::from(answer.is_ok() && flight.retries > 0);
+            let Some((attempt, reply)) = flights.receive(self.transport, TICK)? else { continue };
+            let answer =
+                reply.as_ref().map_or(Err(Rejection::Unusable), |packet| attempt.request.answer(packet));
+            self.statistics.recovered += u64::from(answer.is_ok() && attempt.retries > 0);
             match answer {
-                Ok(data) => work.complete(flight.task, Outcome::Answered(data)),
-                Err(Rejection::Refused) => work.complete(flight.task, Outcome::Refused),
+                Ok(data) => work.complete(attempt.task, Outcome::Answered(data)),
+                Err(Rejection::Refused) => work.complete(attempt.task, Outcome::Refused),
                 Err(Rejection::Unusable) => {
                     self.statistics.lost += 1;
-                    if flight.retries < self.options.retries {
-                        flights.extend(self.send(work, flight.task, flight.retries + 1)?);
+                    if attempt.retries < self.options.retries {
+                        self.send(&mut flights, work, attempt.task, attempt.retries + 1)?;
                     } else {
-                        work.complete(flight.task, Outcome::Unanswered);
+                        work.complete(attempt.task, Outcome::Unanswered);
                     }
                 }
             }
         }
-        for flight in flights {
-            work.complete(flight.task, Outcome::Unanswered);
+        for attempt in flights.into_tasks() {
+            work.complete(attempt.task, Outcome::Unanswered);
         }
         while let Some(task) = work.next() {
             work.complete(task, Outcome::Unanswered);
@@ -127,16 +111,18 @@ impl<'a> Pipeline<'a> {
 
     fn send<W: Work>(
         &mut self,
+        flights: &mut Flights<Attempt<W::Task>>,
         work: &mut W,
         task: W::Task,
         retries: u8,
-    ) -> io::Result<Option<Flight<W::Task>>> {
-        let Some(request) = work.request(task, retries > 0) else { return Ok(None) };
+    ) -> io::Result<()> {
+        let Some(request) = work.request(task, retries > 0) else { return Ok(()) };
         self.statistics.requests += 1;
         // Each attempt has its own id, so a late reply is never taken for a newer one.
         let transaction = self.statistics.requests as u32;
         let packet = request.encode(transaction, self.options.management_key);
         self.transport.send(request.destination(), &packet, self.options.timeout)?;
-        Ok(Some(Flight { task, request, transaction, retries, sent: Instant::now() }))
+        flights.push(transaction, Attempt { task, request, retries });
+        Ok(())
     }
 }

@@ -1,26 +1,32 @@
-//! Protection domains, address handles, and queue pairs with their memory.
+//! Queue pairs with their memory and their completions.
+
+mod domain;
+mod owned;
+mod pages;
 
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::mem::zeroed;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::ptr::{self, NonNull};
+use std::ptr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use fabricwatch_wire::rdma_cm::{AddressVector, QueuePairAttributes};
+use fabricwatch_wire::rdma_cm::QueuePairAttributes;
 use rdma_sys::ibv_qp_state::{IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
 use rdma_sys::ibv_qp_type::{IBV_QPT_RC, IBV_QPT_UD};
 use rdma_sys::ibv_wr_opcode::{IBV_WR_RDMA_READ, IBV_WR_RDMA_WRITE, IBV_WR_SEND};
 use rdma_sys::*;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
-use rustix::mm::{MapFlags, ProtFlags};
-use rustix::process::{Resource, getrlimit};
 
-use super::{Bytes, Completion, DATAGRAM_KEY, Failure, Grant, Origin, Pair, ROUTING_HEADER, Remote, Work};
+use self::domain::address_attributes;
+pub use self::domain::{Address, Domain};
+use self::owned::{Owned, refused};
+use self::pages::Pages;
+use super::{Bytes, Completion, DATAGRAM_KEY, Failure, Grant, Origin, Pair, Remote, Work};
 use crate::library::library;
-use crate::verbs::{Device, check};
+use crate::verbs::check;
 
 // As in `infiniband/verbs.h`. Posting and polling are not exported: they are called through the context.
 library! {
@@ -42,176 +48,6 @@ library! {
     unsafe fn ibv_create_qp(*mut ibv_pd, *mut ibv_qp_init_attr) -> *mut ibv_qp;
     unsafe fn ibv_modify_qp(*mut ibv_qp, *mut ibv_qp_attr, c_int) -> c_int;
     unsafe fn ibv_destroy_qp(*mut ibv_qp) -> c_int;
-}
-
-/// An object of libibverbs. Rust drops fields in order, so a struct must declare it before the objects that it was made
-/// from.
-struct Owned<T> {
-    object: NonNull<T>,
-    destroy: unsafe extern "C" fn(*mut T) -> c_int,
-}
-
-// SAFETY: libibverbs takes calls on any object from any thread, and does its own locking.
-unsafe impl<T> Send for Owned<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Owned<T> {}
-
-impl<T> Owned<T> {
-    /// To be called straight after the function that made the object, while `errno` is its own.
-    fn new(object: *mut T, destroy: unsafe extern "C" fn(*mut T) -> c_int, what: &str) -> io::Result<Self> {
-        let object = NonNull::new(object).ok_or_else(|| refused(what, io::Error::last_os_error()))?;
-        Ok(Self { object, destroy })
-    }
-
-    fn get(&self) -> *mut T {
-        self.object.as_ptr()
-    }
-}
-
-impl<T> Drop for Owned<T> {
-    fn drop(&mut self) {
-        // SAFETY: the object is live and is not used again. This fails only once the device has gone.
-        unsafe { (self.destroy)(self.get()) };
-    }
-}
-
-/// Adapters lock their queues in memory as well as ours. The kernel says EPERM if the limit is 0, and else ENOMEM.
-fn refused(what: &str, error: io::Error) -> io::Error {
-    let advice = match (error.raw_os_error(), getrlimit(Resource::Memlock).current) {
-        (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => format!(
-            "; the locked-memory limit is {} KiB: raise it with `ulimit -l`, or LimitMEMLOCK in a unit",
-            limit / 1024
-        ),
-        _ => String::new(),
-    };
-    io::Error::new(error.kind(), format!("cannot {what}: {error}{advice}"))
-}
-
-/// An open device with a protection domain of its own. Clones share both, across threads too.
-#[derive(Clone)]
-pub struct Domain(Arc<Opened>);
-
-struct Opened {
-    api: &'static Api,
-    domain: Owned<ibv_pd>,
-    device: Device,
-}
-
-/// Where datagrams go.
-pub struct Address {
-    handle: Owned<ibv_ah>,
-    domain: Domain,
-}
-
-impl Domain {
-    pub fn open(device: &str) -> io::Result<Self> {
-        let (device, api) = (Device::open(device)?, Api::get()?);
-        // SAFETY: the context is open.
-        let domain = unsafe { (api.ibv_alloc_pd)(device.context()) };
-        let domain = Owned::new(domain, api.ibv_dealloc_pd, "make a protection domain")?;
-        Ok(Self(Arc::new(Opened { api, domain, device })))
-    }
-
-    /// For its MTUs and its events.
-    pub fn device(&self) -> &Device {
-        &self.0.device
-    }
-
-    /// The way back to the sender of a datagram. It searches the port's GID table.
-    pub fn way_back(
-        &self,
-        port: u8,
-        origin: Origin,
-        header: [u8; ROUTING_HEADER],
-    ) -> io::Result<AddressVector> {
-        // SAFETY: the context is open. All three structures hold only integers, and the header has the size of its own.
-        let (path, destination_gid) = unsafe {
-            let Origin { lid: slid, service_level: sl, path_bits: dlid_path_bits, has_header } = origin;
-            let wc_flags = if has_header { ibv_wc_flags::IBV_WC_GRH.0 } else { 0 };
-            let mut completion = ibv_wc { slid, sl, dlid_path_bits, wc_flags, ..zeroed() };
-            let mut header = std::mem::transmute::<[u8; ROUTING_HEADER], ibv_grh>(header);
-            let mut path: ibv_ah_attr = zeroed();
-            let context = self.0.device.context();
-            check((self.0.api.ibv_init_ah_from_wc)(context, port, &mut completion, &mut header, &mut path))?;
-            let gid = path.grh.dgid.raw;
-            (path, gid)
-        };
-        Ok(AddressVector {
-            destination_gid,
-            flow_label: path.grh.flow_label,
-            source_gid_index: path.grh.sgid_index,
-            // The library would copy what remained of the request's hop limit, which may be too little for the way
-            // back.
-            hop_limit: 64,
-            traffic_class: path.grh.traffic_class,
-            destination_lid: path.dlid,
-            service_level: path.sl,
-            source_path_bits: path.src_path_bits,
-            static_rate: path.static_rate,
-            is_global: path.is_global != 0,
-            port,
-        })
-    }
-
-    /// On RoCE this blocks for a second if the peer does not answer ARP.
-    pub fn address(&self, path: &AddressVector) -> io::Result<Address> {
-        let api = self.0.api;
-        // SAFETY: the domain is live, and the attributes are only read.
-        let handle = unsafe { (api.ibv_create_ah)(self.0.domain.get(), &mut address_attributes(path)) };
-        Ok(Address {
-            handle: Owned::new(handle, api.ibv_destroy_ah, "address the peer")?,
-            domain: self.clone(),
-        })
-    }
-}
-
-fn address_attributes(path: &AddressVector) -> ibv_ah_attr {
-    ibv_ah_attr {
-        grh: ibv_global_route {
-            dgid: ibv_gid { raw: path.destination_gid },
-            flow_label: path.flow_label,
-            sgid_index: path.source_gid_index,
-            hop_limit: path.hop_limit,
-            traffic_class: path.traffic_class,
-        },
-        dlid: path.destination_lid,
-        sl: path.service_level,
-        src_path_bits: path.source_path_bits,
-        static_rate: path.static_rate,
-        is_global: path.is_global.into(),
-        port_num: path.port,
-    }
-}
-
-/// Fresh pages of zeros. The adapter writes to them at any time, so no reference to them is ever made.
-struct Pages {
-    start: *mut u8,
-    length: usize,
-}
-
-// SAFETY: the mapping belongs to this value alone.
-unsafe impl Send for Pages {}
-
-impl Pages {
-    fn new(length: usize) -> io::Result<Self> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let start =
-            unsafe { rustix::mm::mmap_anonymous(ptr::null_mut(), length, access, MapFlags::PRIVATE)? };
-        Ok(Self { start: start.cast(), length })
-    }
-
-    fn at(&self, bytes: &Bytes) -> *mut u8 {
-        assert!(bytes.start <= bytes.end && bytes.end <= self.length, "{bytes:?} is outside the memory");
-        self.start.wrapping_add(bytes.start)
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and is no longer registered.
-        let _ = unsafe { rustix::mm::munmap(self.start.cast(), self.length) };
-    }
 }
 
 /// Queue pairs that share one piece of registered memory and one completion queue.

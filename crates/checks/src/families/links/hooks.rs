@@ -3,7 +3,7 @@
 use fabricwatch_model::report::{Event, UnavailableSource};
 use serde::Deserialize;
 
-use super::events::Witness;
+use super::events::EventFinder;
 use super::losses::Losses;
 use super::{device_fault, device_missing, history_key};
 use crate::baseline::{AdapterBaseline, adapters};
@@ -12,7 +12,7 @@ use crate::prelude::*;
 #[derive(Default)]
 pub struct LinkHooks {
     losses: Losses,
-    witness: Witness,
+    witness: EventFinder,
 }
 
 impl Hooks for LinkHooks {
@@ -34,7 +34,7 @@ impl Hooks for LinkHooks {
     }
 
     fn restore_notes(&mut self, notes: &serde_json::Value) {
-        self.witness = Witness::deserialize(notes).unwrap_or_default();
+        self.witness = EventFinder::deserialize(notes).unwrap_or_default();
     }
 
     fn history_keys(

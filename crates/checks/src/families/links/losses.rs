@@ -12,6 +12,7 @@ use super::port_flapping::CHECK as FLAPPING;
 use crate::Baseline;
 use crate::family::Observation;
 use crate::history::Odometer;
+use crate::port_key::generation;
 
 /// Enough for any sensible threshold, and a bound on the state file.
 pub const MAX_LOSSES: usize = 100;
@@ -53,7 +54,7 @@ impl Losses {
         let mut known = std::mem::take(&mut self.ports);
         for view in snapshot.ports().filter(PortView::is_physical) {
             let subject = view.subject();
-            let generation = crate::port_key::generation(view);
+            let generation = generation(view);
             let mut tally =
                 known.remove(&subject).filter(|tally| tally.generation == generation).unwrap_or_default();
             tally.generation = generation;

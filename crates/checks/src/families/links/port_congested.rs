@@ -62,8 +62,7 @@ pub const CHECK: Check = Check {
 
 const ROLES: [Role; 2] = [TransmitWaits, TransmitDiscards];
 const DEFAULT_WAITS: f64 = 1e6;
-const BYTES_PER_TICK: f64 = 8.0;
-const READINGS_TO_SPEND: f64 = 10.0;
+const FEWEST_READINGS: f64 = 10.0;
 /// Three readings. Anything shorter is a burst.
 const SHORTEST_SECONDS: f64 = 45.0;
 /// The series whose sustained rise is the seconds in which waits were above the limit.
@@ -82,7 +81,7 @@ fn wait_limit(cx: &Context, view: PortView<'_>) -> Option<f64> {
         return Some(waits);
     }
     let rate = view.rate().ok().or_else(|| cx.baseline.port(view)?.best_rate())?;
-    Some(waits.max(cx.number("wait_share") * rate.total.bytes_per_second() / BYTES_PER_TICK))
+    Some(waits.max(cx.number("wait_share") * rate.total.wait_ticks_per_second()))
 }
 
 /// How long waits must stay above `limit`. On a fast link the counter fills up long before the window does.
@@ -96,7 +95,7 @@ fn observe(cx: &Context, history: &mut History) {
         let cx = &cx.about(view);
         let mut port = super::PortHistory::new(history, view);
         for (name, value) in super::counters(view, TransmitDiscards) {
-            port.recorder(name).record_sustained(name, value, discard_budget(cx), READINGS_TO_SPEND);
+            port.recorder(name).record_sustained(name, value, discard_budget(cx), FEWEST_READINGS);
         }
         for (name, value) in super::counters(view, TransmitWaits) {
             port.recorder(name).record(name, value);
@@ -155,10 +154,9 @@ fn per_second(rise: Rise) -> f64 {
 
 fn cost(view: PortView<'_>, ticks_per_second: f64) -> String {
     match view.rate().ok() {
-        Some(rate) => format!(
-            "{:.2} % of the link",
-            100.0 * ticks_per_second * BYTES_PER_TICK / rate.total.bytes_per_second()
-        ),
+        Some(rate) => {
+            format!("{:.2} % of the link", 100.0 * ticks_per_second / rate.total.wait_ticks_per_second())
+        }
         None => format!("{ticks_per_second:.0} ticks a second"),
     }
 }

@@ -53,7 +53,7 @@ const SYMBOLS: &str = "symbol error";
 const BLOCKS: &str = "damaged block";
 const CORRECTED: &str = "corrected bit";
 /// Errors must occur in at least this many readings, so that a single burst is ignored.
-const READINGS_TO_SPEND: f64 = 3.0;
+const FEWEST_READINGS: f64 = 3.0;
 /// The raw error ratios that the Reed-Solomon codes of IEEE 802.3 are made for: RS(544,514) and RS(528,514).
 const PAM4_LIMIT: f64 = 2.4e-4;
 const NRZ_LIMIT: f64 = 5e-5;
@@ -110,7 +110,7 @@ fn observe(cx: &Context, history: &mut History) {
             let mut recorder =
                 history.at(&key, cable.at, super::generation(view)).on_link(link_state(cx, view, &cable));
             for &(name, total) in cable.totals.get().into_iter().flatten() {
-                recorder.record_sustained(&cable.counter(name), total, budget, READINGS_TO_SPEND);
+                recorder.record_sustained(&cable.counter(name), total, budget, FEWEST_READINGS);
             }
         }
     }

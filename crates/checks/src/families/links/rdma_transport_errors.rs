@@ -62,7 +62,7 @@ pub const CHECK: Check = Check {
 };
 
 const ROLES: [Role; 2] = [Retransmissions, RetriesExhausted];
-const READINGS_TO_SPEND: f64 = 3.0;
+const FEWEST_READINGS: f64 = 3.0;
 
 fn budget(cx: &Context) -> f64 {
     cx.number("retransmissions_per_second") * cx.span("window").as_secs_f64()
@@ -94,7 +94,7 @@ fn observe(cx: &Context, history: &mut History) {
         if let Some((first, sum)) = total(view, Retransmissions) {
             // The retries that lead up to giving up are part of that one event.
             let budget = if last_given_up(&port) > before { 0.0 } else { budget(cx) };
-            port.recorder(first).record_sustained(&sum_name(view), sum, budget, READINGS_TO_SPEND);
+            port.recorder(first).record_sustained(&sum_name(view), sum, budget, FEWEST_READINGS);
         }
         // Each is kept by itself too, because a sum hides a wrap.
         for (name, value) in ROLES.into_iter().flat_map(|role| super::counters(view, role)) {
@@ -116,7 +116,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let allowed = cx.number("retries_exhausted");
         let occasions = cx.rise(&super::history_key(view), OCCASIONS);
         let is_repeated =
-            occasions.is_some_and(|rise| rise.sustained.round() >= allowed.min(READINGS_TO_SPEND));
+            occasions.is_some_and(|rise| rise.sustained.round() >= allowed.min(FEWEST_READINGS));
         let is_spent = |rise: &Rise| is_repeated && rise.whole() as f64 >= allowed;
         let (role, rise, what) = if let Some(rise) = exhausted.filter(is_spent) {
             (

@@ -49,7 +49,7 @@ pub const CHECK: Check = Check {
     judge,
 };
 
-const POLLS_TO_SPEND: f64 = 4.0;
+const FEWEST_POLLS: f64 = 4.0;
 
 /// Who wants RDMA on the port, and a factor for the share that counts as none.
 fn intent(cx: &Context, view: PortView<'_>) -> Option<(Source, f64)> {
@@ -85,7 +85,7 @@ fn observe(cx: &Context, history: &mut History) {
         let Some(([rdma, stack], unit)) = totals(cx, view) else { continue };
         let mut recorder = history.at(&view.subject(), view.device.adapter.at, generation(view));
         recorder.record(&format!("rdma {unit}"), rdma);
-        recorder.record_capped(&format!("stack {unit}"), stack, budget(cx, unit) / POLLS_TO_SPEND);
+        recorder.record_capped(&format!("stack {unit}"), stack, budget(cx, unit) / FEWEST_POLLS);
     }
 }
 

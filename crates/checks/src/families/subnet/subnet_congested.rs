@@ -45,8 +45,7 @@ pub const CHECK: Check = Check {
     judge,
 };
 
-const BYTES_PER_TICK: f64 = 8.0;
-const READINGS_TO_SPEND: f64 = 5.0;
+const FEWEST_READINGS: f64 = 5.0;
 
 /// The switch ends of a link whose counter can still rise, each with its value.
 fn waits<'a>(link: &Link<'a>) -> impl Iterator<Item = (Attachment<'a>, u64)> + use<'a> {
@@ -58,7 +57,7 @@ fn waits<'a>(link: &Link<'a>) -> impl Iterator<Item = (Attachment<'a>, u64)> + u
 
 /// The wait ticks per second of a link that is fully stalled, and the most ticks that are allowed in the window.
 fn limits(cx: &Context, switches: &Switches, subnet: &Topology, link: &Link) -> Option<(f64, f64)> {
-    let stall = link.rate()?.rate().total.bytes_per_second() / BYTES_PER_TICK;
+    let stall = link.rate()?.rate().total.wait_ticks_per_second();
     let mut subject = link_at(subnet, link.ends[0].end());
     link.ends.iter().for_each(|at| switches.attach(&mut subject, at.node.guid, Some(at.port.number)));
     Some((stall, stall * cx.about(subject).number("wait_share") * cx.span("window").as_secs_f64()))
@@ -72,7 +71,7 @@ fn observe(cx: &Context, history: &mut History) {
             let Some((_, budget)) = limits(cx, &switches, subnet, &link) else { continue };
             for (at, value) in waits(&link) {
                 let mut recorder = history.at(&at.end().to_string(), sweep.at, 0);
-                recorder.record_sustained(TransmitWait.name(), value, budget, READINGS_TO_SPEND);
+                recorder.record_sustained(TransmitWait.name(), value, budget, FEWEST_READINGS);
             }
         }
     }

@@ -54,16 +54,16 @@ pub const CHECK: Check = Check {
 };
 
 /// Errors must occur in at least this many readings, so that a single burst is ignored.
-const READINGS_TO_SPEND: f64 = 2.0;
+const FEWEST_READINGS: f64 = 2.0;
 
 /// The errors that applications feel on a link.
-struct Felt {
+struct Uncorrected {
     name: &'static str,
     total: u64,
     ratio: Option<f64>,
 }
 
-impl Felt {
+impl Uncorrected {
     /// None without a link.
     fn of(port: Port, signal: &Signal) -> Option<Self> {
         Some(match port.link()?.rate().is_some_and(|rate| rate.speed >= Speed::Hdr) {
@@ -81,7 +81,7 @@ impl Felt {
 
 /// The port's totals now, for the next `sweep` command to compare with.
 pub fn totals(port: Port, time: u64) -> Option<Count> {
-    Some(Count { time, errors: Felt::of(port, port.said.signal.get()?)?.total, losses: losses(port) })
+    Some(Count { time, errors: Uncorrected::of(port, port.said.signal.get()?)?.total, losses: losses(port) })
 }
 
 fn losses(port: Port) -> Option<u64> {
@@ -93,7 +93,7 @@ fn observe(cx: &Context, history: &mut History) {
         for switch in &survey.switches {
             for said in switch.health.get().into_iter().flat_map(|health| &health.ports) {
                 let port = Port { subnet, end: End { guid: switch.guid, port: said.number }, said };
-                let Some(felt) = said.signal.get().and_then(|signal| Felt::of(port, signal)) else {
+                let Some(felt) = said.signal.get().and_then(|signal| Uncorrected::of(port, signal)) else {
                     continue;
                 };
                 // With a cap of 1, the sustained rise is the number of readings at which errors had risen.
@@ -108,7 +108,7 @@ fn observe(cx: &Context, history: &mut History) {
 
 fn judge(cx: &Context, port: Port, link_name: &str) -> Reading<Option<Complaint>> {
     port.said.signal.as_ref().and_then(|signal| {
-        let Some(felt) = Felt::of(port, signal) else { return Reading::absent("the link is down") };
+        let Some(felt) = Uncorrected::of(port, signal) else { return Reading::absent("the link is down") };
         let mut remedy = "Reseat the cable and clean its connectors; if errors go on, replace it.".to_owned();
         let found = if cx.history.is_some() {
             remedy += &format!(" After the repair: {}.", clear(link_name));
@@ -121,18 +121,18 @@ fn judge(cx: &Context, port: Port, link_name: &str) -> Reading<Option<Complaint>
     })
 }
 
-fn rose(felt: &Felt, count: u64, over: Duration) -> String {
+fn rose(felt: &Uncorrected, count: u64, over: Duration) -> String {
     format!("{} after FEC rose by {count} in {}", felt.name, text::span(over))
 }
 
-fn in_window(cx: &Context, port: Port, felt: &Felt) -> Reading<Option<String>> {
+fn in_window(cx: &Context, port: Port, felt: &Uncorrected) -> Reading<Option<String>> {
     let Some(rise) = cx.rise(&port.end.to_string(), felt.name) else { return without_a_rise(cx, felt) };
-    let keeps_rising = rise.count >= cx.number("errors") && rise.sustains(READINGS_TO_SPEND);
+    let keeps_rising = rise.count >= cx.number("errors") && rise.sustains(FEWEST_READINGS);
     Reading::Present(keeps_rising.then(|| rose(felt, rise.whole(), rise.over)))
 }
 
 /// None if there was no such sweep, or the counters were cleared or the link was lost since.
-fn since_last_sweep(cx: &Context, port: Port, felt: &Felt) -> Option<Option<String>> {
+fn since_last_sweep(cx: &Context, port: Port, felt: &Uncorrected) -> Option<Option<String>> {
     let earlier = cx.baseline.subnet.switches.get(port.end.guid)?.earlier_counts.get(&port.end.port)?;
     let count = felt.total.checked_sub(earlier.errors).filter(|_| earlier.losses == losses(port))?;
     let over = Duration::from_secs(hooks::asked_at(cx.snapshot).checked_sub(earlier.time)?);
@@ -140,7 +140,7 @@ fn since_last_sweep(cx: &Context, port: Port, felt: &Felt) -> Option<Option<Stri
     Some((count as f64 >= limit).then(|| rose(felt, count, over)))
 }
 
-fn since_clearing(cx: &Context, signal: &Signal, felt: &Felt) -> Reading<Option<String>> {
+fn since_clearing(cx: &Context, signal: &Signal, felt: &Uncorrected) -> Reading<Option<String>> {
     let is_recent = !signal.since_cleared.is_zero() && signal.since_cleared <= cx.span("window");
     let Some(ratio) = felt.ratio.filter(|_| is_recent) else { return without_a_rise(cx, felt) };
     let (bound, over) = (cx.number("error_ratio"), text::span(signal.since_cleared));
@@ -151,7 +151,7 @@ fn since_clearing(cx: &Context, signal: &Signal, felt: &Felt) -> Reading<Option<
 
 /// The verdict when only a total is known. A small total proves health, while a large one may be years old and proves
 /// nothing.
-fn without_a_rise(cx: &Context, felt: &Felt) -> Reading<Option<String>> {
+fn without_a_rise(cx: &Context, felt: &Uncorrected) -> Reading<Option<String>> {
     match (felt.total as f64) < cx.number("errors") {
         true => Reading::Present(None),
         false => Reading::absent(Reason::new(

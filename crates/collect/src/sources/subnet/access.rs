@@ -59,22 +59,15 @@ pub fn sweep(reader: &mut Reader, port: &LocalPort, request: &mut Request) -> io
 
 fn sweep_live(reader: &mut Reader, port: &LocalPort, request: &mut Request) -> io::Result<Topology> {
     let options = request.settings.options;
-    let mut run = |transport: &mut dyn Transport| -> io::Result<Topology> {
+    let run = |transport: &mut dyn Transport| {
         let swept = fabricwatch_subnet::sweep(transport, options, request.progress);
         let mut topology = swept.map_err(|error| unusable(port, error))?;
         request.names.apply(&mut topology);
         Ok(topology)
     };
     let _turn = SENDING.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut channel = open(port)?;
-    // The packets of a large subnet would double a daemon's memory.
-    if !reader.host().is_recording() {
-        return run(channel.as_mut());
-    }
-    let mut recorder = Recorder::new(channel.as_mut());
-    let topology = run(&mut recorder)?;
-    reader.record(&SubnetReply::Sweep(port).path(), || recorder.finish(options, &topology));
-    Ok(topology)
+    let finish = |recorder: Recorder, topology: &Topology| recorder.finish(options, topology);
+    run_and_record(reader, SubnetReply::Sweep(port), open(port)?.as_mut(), run, finish)
 }
 
 pub fn survey(
@@ -107,16 +100,29 @@ fn survey_live(
     let port = port.ok_or_else(|| io::Error::other(format!("{} is gone", subnet.device)))?;
     let mut channel =
         Channel::open_for_switches(split_exits(port, &all).map_or(port, |exits| exits.performance))?;
-    let mut run = |transport: &mut dyn Transport| {
+    let run = |transport: &mut dyn Transport| {
         survey::survey(transport, subnet, options, progress).map_err(|error| unusable(port, error))
     };
+    let finish = |recorder: Recorder, survey: &SwitchSurvey| recorder.finish_survey(survey);
+    run_and_record(reader, SubnetReply::Switches(&subnet.name()), &mut channel, run, finish)
+}
+
+/// Calls `run` on the channel. If a capture is being taken, `finish` turns the packets into its file for `reply`.
+fn run_and_record<T>(
+    reader: &mut Reader,
+    reply: SubnetReply,
+    channel: &mut dyn Transport,
+    run: impl FnOnce(&mut dyn Transport) -> io::Result<T>,
+    finish: impl FnOnce(Recorder, &T) -> Vec<u8>,
+) -> io::Result<T> {
+    // Keeping a large subnet's packets would double the daemon's memory.
     if !reader.host().is_recording() {
-        return run(&mut channel);
+        return run(channel);
     }
-    let mut recorder = Recorder::new(&mut channel);
-    let survey = run(&mut recorder)?;
-    reader.record(&SubnetReply::Switches(&survey.subnet).path(), || recorder.finish_survey(&survey));
-    Ok(survey)
+    let mut recorder = Recorder::new(channel);
+    let result = run(&mut recorder)?;
+    reader.record(&reply.path(), || finish(recorder, &result));
+    Ok(result)
 }
 
 fn open(port: &LocalPort) -> io::Result<Box<dyn Transport>> {

@@ -51,8 +51,8 @@ pub fn survey(
     Reading::Present(surveys.collect())
 }
 
-/// Puts surveys that no scheduler made where checks and reports look for them.
-pub fn attach(snapshot: &mut Snapshot, sample: Sample<Vec<SwitchSurvey>>) {
+/// For the `sweep` command, which has no scheduler: puts its surveys where checks and reports look for them.
+pub fn add_to_snapshot(snapshot: &mut Snapshot, sample: Sample<Vec<SwitchSurvey>>) {
     let progress = snapshot.samples.progress(SourceId::of::<Vec<SwitchSurvey>>()).unwrap_or_default();
     snapshot.samples.add(progress, [("".into(), sample.clone())]);
     snapshot.subnet.switches = sample;

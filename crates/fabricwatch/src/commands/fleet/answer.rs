@@ -1,12 +1,12 @@
 //! What is kept of one target's answer.
 
-use std::time::SystemTime;
-
 use fabricwatch_checks::fleet::UNREACHABLE;
 use fabricwatch_model::fleet::Member;
 use fabricwatch_model::inventory::Inventory;
-use fabricwatch_model::report::{HostIdentity, SCHEMA};
+use fabricwatch_model::report::HostIdentity;
 use fabricwatch_model::{Finding, Report, Status};
+
+use crate::setup::unix_time;
 
 pub struct Answer {
     pub member: Member,
@@ -59,30 +59,7 @@ impl Answer {
     /// `name` is the best guess at the host's name.
     pub fn missing(target: &str, name: &str, failure: Failure) -> Self {
         let host = HostIdentity { name: name.into(), ..HostIdentity::default() };
-        Self::new(target, report(host, Status::Unknown, vec![failure.finding(target)]), None, false)
+        let report = Report::new(host, unix_time(), Status::Unknown, vec![failure.finding(target)]);
+        Self::new(target, report, None, false)
     }
-}
-
-/// A report of this moment that holds nothing else.
-pub fn report(host: HostIdentity, status: Status, findings: Vec<Finding>) -> Report {
-    Report {
-        schema: SCHEMA,
-        status,
-        host,
-        time: now(),
-        message: None,
-        findings,
-        skipped: Vec::new(),
-        error_rises: Vec::new(),
-        probes: Vec::new(),
-        unavailable: Vec::new(),
-        events: Vec::new(),
-        maintenance: Vec::new(),
-        origin: None,
-    }
-}
-
-/// Seconds since the Unix epoch.
-pub fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }

@@ -11,7 +11,8 @@ use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 use serde_json::{Value, json};
 
-use super::answer::{self, Passed};
+use super::answer::Passed;
+use crate::setup::unix_time;
 
 /// A part of one host's report, with the host that it is from.
 #[derive(Serialize)]
@@ -96,7 +97,7 @@ fn write(fleet: &Fleet, passed: &[Passed], out: impl Write) -> serde_json::Resul
     report.serialize_entry("status", &fleet.status())?;
     let name = text::count(fleet.members.len(), "host");
     report.serialize_entry("host", &json!({"name": name, "simulated": simulated}))?;
-    report.serialize_entry("time", &answer::now())?;
+    report.serialize_entry("time", &unix_time())?;
     report.serialize_entry("hosts", &List(hosts))?;
     report.serialize_entry("splits", &splits.collect::<Value>())?;
     report.serialize_entry("findings", &List(findings))?;

@@ -6,13 +6,14 @@ use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fabricwatch_model::report::FindingId;
-use fabricwatch_model::{Finding, Status};
+use fabricwatch_model::{Finding, Report, Status};
 use serde::Deserialize;
 
-use super::answer::{self, Answer, Failure};
+use super::answer::{Answer, Failure};
 use super::client::{self, Client};
 use super::series::{self, OF_INVENTORY, Series, index, named};
 use super::{Arguments, targets};
+use crate::setup::unix_time;
 
 /// The largest answer to one query, in bytes.
 const LARGEST_ANSWER: u64 = 256 << 20;
@@ -164,7 +165,7 @@ fn host(target: &str, series: &[Series], arguments: &Arguments) -> Result<Answer
         return Err(Failure::new("Prometheus scrapes it, but lacks its series", remedy));
     };
     let (findings, lacks_words) = findings(series);
-    let mut report = answer::report(inventory.host.clone(), status(overall.value), findings);
+    let mut report = Report::new(inventory.host.clone(), unix_time(), status(overall.value), findings);
     if report.status == Status::Unknown && report.findings.is_empty() {
         report.message = Some("Nothing could be judged, as on a host with no RDMA device.".into());
     }

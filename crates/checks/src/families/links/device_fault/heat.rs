@@ -9,7 +9,7 @@ use crate::prelude::*;
 /// Marks the faults that a sensor showed.
 pub const SHOWN_BY: &str = "temperature";
 /// A fault ends this many degrees below where it starts, so that it does not come and go with each reading.
-const COOLING: f64 = 2.0;
+const HYSTERESIS: f64 = 2.0;
 
 pub fn read<'a>(cx: &Context<'a>, device: &Device) -> Reading<&'a Temperatures> {
     cx.snapshot.samples.read(&device.name)
@@ -43,7 +43,7 @@ fn status(cx: &Context, device: &Device, sensor: &Temperature) -> Option<Status>
     let standing = cx.standing(&device.name).filter(|fault| super::was_shown_by(fault, SHOWN_BY));
     let reaches = |status, threshold: f64| {
         let stands = standing.is_some_and(|fault| fault.status >= status);
-        (sensor.celsius >= threshold - if stands { COOLING } else { 0.0 }).then_some(status)
+        (sensor.celsius >= threshold - if stands { HYSTERESIS } else { 0.0 }).then_some(status)
     };
     let limit = sensor.limit?;
     // Healthy optics run within a few degrees of their limit.

@@ -11,14 +11,14 @@ use serde::{Deserialize, Serialize};
 /// This is part of the state file's format. A new field needs a default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Witness {
+pub struct EventFinder {
     cards: cards::Cards,
     losses: unwatched::LossCounters,
     #[serde(skip)]
     resets: resets::Resets,
 }
 
-impl Witness {
+impl EventFinder {
     /// `losses` has each port that has lost its link since the last call, and how often.
     pub fn events(&mut self, snapshot: &Snapshot, losses: Vec<(String, u64)>) -> Vec<Event> {
         let mut events = self.cards.changes(snapshot);
