@@ -59,8 +59,17 @@ impl Runbook {
     pub fn markdown(&self) -> String {
         let Self { meaning, impact, diagnose, fix } = self;
         format!(
-            "## Meaning\n\n{meaning}\n\n## Impact\n\n{impact}\n\n## Diagnosis\n\n```sh\n{diagnose}\n```\n\n\
-             ## Fix\n\n{fix}\n"
+            "## Meaning\n\n\
+             {meaning}\n\n\
+             ## Impact\n\n\
+             {impact}\n\n\
+             ## Diagnosis\n\n\
+             Replace placeholders in CAPITALS with your own values.\n\n\
+             ```sh\n\
+             {diagnose}\n\
+             ```\n\n\
+             ## Fix\n\n\
+             {fix}\n"
         )
     }
 }
@@ -117,7 +126,7 @@ impl Check {
     /// The runbook in Markdown, without its heading.
     pub fn manual(&self) -> String {
         let mut text = format!(
-            "{}\n## Settings\n\nUnder `[checks.{}]`, with their defaults:\n\n\
+            "{}\n## Settings\n\nThese go under `[checks.{}]` in the configuration. The values shown are the defaults.\n\n\
              - `hold = {}`: how long the fault must last before the daemon reports it.\n",
             self.runbook.markdown(),
             self.id,

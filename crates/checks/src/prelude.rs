@@ -21,7 +21,7 @@ pub fn because(source: &Source, expected: impl std::fmt::Display) -> String {
     match source {
         Source::Config => format!("the configuration expects {expected}"),
         Source::File { .. } => format!("{source} asks for {expected}"),
-        Source::Host(sign) => format!("{sign} points to {expected}"),
+        Source::Host(sign) => format!("{sign} calls for {expected}"),
         Source::Baseline => format!("it had {expected} before"),
         Source::Siblings => format!("most identical cards in this host have {expected}"),
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::subject::{Dependency, Location, Subject};
 
 /// The condition of [`Verdict::hold_back`] while the host boots.
-pub(crate) const OUTLASTS_BOOT: &str = "it outlasts the boot";
+pub(crate) const OUTLASTS_BOOT: &str = "it remains after the host has booted";
 
 /// Active faults are saved to the state file in this form, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

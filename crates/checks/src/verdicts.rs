@@ -7,7 +7,7 @@ use fabricwatch_model::{Reading, Reason, Status};
 use crate::subject::{Kind, Subject};
 use crate::verdict::Verdict;
 
-pub const NEEDS_HISTORY: &str = "needs history";
+pub const NEEDS_HISTORY: &str = "needs history from a running daemon";
 /// The faults that one check lists from the host's files, whose lines can be many.
 const MAX_LISTED: usize = 1000;
 
@@ -48,7 +48,7 @@ impl Verdicts {
         let index = *self.rest.get_or_insert(self.judged.len());
         if index == self.judged.len() {
             self.add(status, Subject::new(Kind::Group, format!("more {subjects}")), "")
-                .fix("Mend those that are listed, and the next ones will be.");
+                .fix("Fix those that are listed. The next ones will then be listed.");
         }
         let rest = &mut self.judged[index];
         rest.summary = format!("Only {MAX_LISTED} {subjects} are listed, of {} with a fault", self.offered);

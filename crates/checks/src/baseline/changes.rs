@@ -83,7 +83,7 @@ impl Baseline {
             facts.add(mountpoint, "expected transport", Some("rdma"), "tcp or rdma");
         }
         facts.add("nfsd", "expected transport", self.nfsd_rdma.then_some("rdma"), "tcp or rdma");
-        facts.add("baseline", "state", self.lost.as_ref().map(|_| "lost"), "started afresh");
+        facts.add("baseline", "state", self.lost.as_ref().map(|_| "lost"), "started again");
         self.ceph.describe(&mut facts);
         self.nvme.describe(&mut facts);
         self.subnet.describe(&mut facts);

@@ -16,9 +16,10 @@ impl Baseline {
         );
         let mut finding = Finding::new(BASELINE_LOST, Status::Unknown, SUBJECT, summary);
         finding.fix(
-            "If the state file cannot be read, mend its permissions or run as a user who may read it. \
-             Otherwise stop the daemon and restore the file, or see that `fabricwatch status` shows every \
-             adapter, link and mount as it should be and run `fabricwatch accept baseline`.",
+            "If the state file cannot be read, fix its permissions or run as a user who may read it. \
+             Otherwise stop the daemon and restore the file. If you have no copy, check that `fabricwatch \
+             status` shows every adapter, link and mount as it should be, then run `fabricwatch accept \
+             baseline`.",
         );
         Some(finding)
     }

@@ -300,7 +300,7 @@ impl Engine {
                 }
                 let windows = forgotten.windows.entry(id.check.clone()).or_default();
                 if runner.history.clear(&key, windows) {
-                    let what = format!("counts behind {}", check.id);
+                    let what = format!("errors counted by {}", check.id);
                     forgotten.changes.push(Change::new(&id.subject, what, "counted", "forgotten"));
                     emptied.insert(id.subject.clone());
                 }

@@ -243,7 +243,7 @@ fn keep_unseen_faults(
         let why = if turned_off || device.is_some_and(|device| round.excluded.contains(device)) {
             Some("because it is no longer watched: the configuration turns that off".into())
         } else {
-            ignored.map(|reason| format!("because it is no longer judged: {reason}"))
+            ignored.map(|reason| format!("because it is no longer checked: {reason}"))
         };
         events.extend(track.story.close(round, subject, track.reported, why, skips.get(subject).copied()));
         false

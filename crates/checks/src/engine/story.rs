@@ -89,8 +89,8 @@ impl Story {
         skip: Option<&String>,
     ) -> Option<Event> {
         let why = why.or(round.deed.map(|deed| deed.words().into())).unwrap_or_else(|| match skip {
-            Some(reason) => format!("because it is no longer judged: {reason}"),
-            None => "because the fault is gone, or its subject is".into(),
+            Some(reason) => format!("because it is no longer checked: {reason}"),
+            None => "because the fault or its subject is gone".into(),
         });
         let (kind, summary) = match from.unwrap_or(Status::Ok) {
             Status::Ok => return self.brief_fault(round, subject, Some(&why)),

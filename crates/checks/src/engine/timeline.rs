@@ -209,7 +209,7 @@ fn absorb(folded: &mut Event, event: &Event) {
     folded.time = folded.time.min(event.time);
     folded.to = folded.to.max(event.to);
     folded.summary = format!(
-        "{}{} within {}, folded into one to save room",
+        "{}{} within {}, merged into one entry to save space",
         text::count(count, if folded.check == Event::LINK { "lost link" } else { "event" }),
         if folded.subject == MANY { " of any subject" } else { "" },
         text::span(std::time::Duration::from_secs(until.saturating_sub(folded.time)))

@@ -13,7 +13,7 @@ use crate::verdicts::Verdicts;
 pub fn report_too_large(out: &mut Verdicts, subjects: &str, files: &[Unreadable]) {
     if let Some(file) = files.iter().find(|file| file.too_large) {
         out.unknown(Subject::new(Kind::Group, subjects), &format!("{}: {}", file.path, file.reason))
-            .fix("Shorten the file. docs/host-files.md has the limits.");
+            .fix("Shorten the file. docs/configuration.md has the limits.");
     }
 }
 

@@ -9,14 +9,14 @@ use super::vote::{Question, Results};
 
 const CARDS: Question = Question {
     what: "number of cards",
-    remedy: "Compare `lspci` on this host and on a twin. If a card is not listed, reseat or replace it. If it is, \
-             `dmesg` says why its driver did not start.",
+    remedy: "Compare `lspci` on this host and on a similar host. If a card is not listed, reseat or \
+        replace it. If it is, `dmesg` says why its driver did not start.",
     is_version: false,
 };
 const ACTIVE_PORTS: Question = Question {
     what: "number of active ports",
-    remedy: "Compare `fabricwatch status` on this host and on a twin, then check the cable and the switch port of \
-             each port that differs.",
+    remedy: "Compare `fabricwatch status` on this host and on a similar host, then check the cable and the \
+        switch port of each port that differs.",
     is_version: false,
 };
 

@@ -7,9 +7,10 @@ use fabricwatch_model::inventory::MountRow;
 use super::Member;
 use super::vote::{Question, Results, is_rare};
 
-const PRESENCE_REMEDY: &str = "Compare /etc/fstab and `findmnt -t nfs,nfs4` on this host and on a twin.";
-const OPTIONS_REMEDY: &str = "Compare the mount's options with a twin's, by `nfsstat -m` and in /etc/fstab. A change \
-                              takes effect once every mount of that server has been unmounted.";
+const PRESENCE_REMEDY: &str =
+    "Compare /etc/fstab and `findmnt -t nfs,nfs4` on this host and on a similar host.";
+const OPTIONS_REMEDY: &str = "Compare the mount's options with those on a similar host, in `nfsstat -m` \
+    and in /etc/fstab. A change takes effect once every mount of that server has been unmounted.";
 
 pub fn compare(members: &[Member], results: &mut Results) {
     let readable =

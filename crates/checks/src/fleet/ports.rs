@@ -41,7 +41,8 @@ const PROPERTIES: [Property; 9] = [
     Property {
         question: setting(
             "link layer",
-            "Set the port's type as on its twins. On NVIDIA cards that is LINK_TYPE_P1 or LINK_TYPE_P2 in `mlxconfig`.",
+            "Set the port's type as on the other hosts. On NVIDIA cards that is LINK_TYPE_P1 or \
+             LINK_TYPE_P2 in `mlxconfig`.",
         ),
         value: |port| in_use(port)?.link_layer.clone(),
         class: |_| None,
@@ -49,8 +50,8 @@ const PROPERTIES: [Property; 9] = [
     Property {
         question: setting(
             "rate",
-            "Reseat the cable at both ends, and check that it, the card and the switch port are made and set for \
-             the same rate as on the other hosts.",
+            "Reseat the cable at both ends, and check that it, the card and the switch port are rated and \
+             configured for the same rate as on the other hosts.",
         ),
         value: |port| Some(format!("{} Gb/s", in_use(port)?.rate_gbps?)),
         class: link_layer,
@@ -58,8 +59,8 @@ const PROPERTIES: [Property; 9] = [
     Property {
         question: setting(
             "PCIe link",
-            "Check that the card is in the same slot as on its twins, and that the BIOS sets the same PCIe \
-             generation and width for it. Then reseat the card and its riser.",
+            "Check that the card is in the same slot as on the other hosts, and that the BIOS sets the \
+             same PCIe generation and width for it. Then reseat the card and its riser.",
         ),
         value: |port| port.pcie_link.clone(),
         class: link_layer,

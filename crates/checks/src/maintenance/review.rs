@@ -134,12 +134,12 @@ impl Review {
     pub fn sections(&self) -> impl Iterator<Item = (&'static str, &[String])> {
         let all = [
             ("New faults", &self.new),
-            ("Faults that still stand", &self.standing),
-            ("Cannot be judged", &self.unknown),
-            ("Mended", &self.mended),
+            ("Faults that remain", &self.standing),
+            ("Cannot be checked", &self.unknown),
+            ("Fixed", &self.mended),
             ("Errors from the work, which no longer count", &self.forgotten),
             ("Changed", &self.changed),
-            ("The baseline now takes in", &self.learnt),
+            ("New in the baseline", &self.learnt),
         ];
         all.into_iter().filter(|(_, items)| !items.is_empty()).map(|(heading, items)| (heading, &items[..]))
     }

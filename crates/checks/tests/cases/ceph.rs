@@ -59,7 +59,7 @@ fn sound_settings_are_quiet() {
     }
     let mut host = roce();
     host.file("/etc/ceph/ceph.conf", "[global]\n# ms_type = async+rdma\nms_async_rdma_device_name = gone\n");
-    assert_eq!(skipped(&once(&host, ""), CEPH), "no Ceph messenger selects RDMA");
+    assert_eq!(skipped(&once(&host, ""), CEPH), "Ceph is not configured to use RDMA");
 }
 
 #[test]

@@ -214,7 +214,11 @@ fn waits_are_judged_by_their_share_of_the_link() {
 
     let mut bench = Bench::started(infiniband(1));
     bench.run(6, 15, waiting(0.012)).is(CONGESTED, PORT, Warning);
-    bench.run(60, 15, waiting(0.012)).quiet().after_details().skips(CONGESTED, "too narrow");
+    bench
+        .run(60, 15, waiting(0.012))
+        .quiet()
+        .after_details()
+        .skips(CONGESTED, "waiting can no longer be measured");
 
     let mut bench = Bench::new(infiniband(1));
     bench.configure("[checks.port_congested]\nwaits_per_second = 1e4").poll();

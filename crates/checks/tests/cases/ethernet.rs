@@ -56,7 +56,7 @@ fn no_pfc_is_a_note_unless_it_is_expected() {
 #[test]
 fn pauses_that_cannot_be_seen_are_not_calm() {
     let mut host = roce();
-    assert_eq!(skipped(&once(&host, ""), STORM), "needs history");
+    assert_eq!(skipped(&once(&host, ""), STORM), "needs history from a running daemon");
     replace(&mut host, "ethtool-statistics", Node::File("cut short".into()));
     found(&once(&host, ""), STORM, CABLE, Unknown);
     found(&once(&host, &expect("pfc_priorities = [3]")), STORM, CABLE, Unknown);

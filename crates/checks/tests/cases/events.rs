@@ -70,7 +70,7 @@ fn the_end_of_a_fault_names_it_and_says_why() {
         summary.starts_with("Ended after 1.2 h. The fault was: ") && summary.contains("5000"),
         "{summary}"
     );
-    assert!(summary.contains("Now: ") && summary.contains("within"), "{summary}");
+    assert!(summary.contains("Now: ") && summary.contains("below the limit"), "{summary}");
 
     let amended = |amendment| {
         let mut bench = corrupting();
@@ -91,7 +91,7 @@ fn the_end_of_a_fault_names_it_and_says_why() {
     ] {
         let summary = &the(bench.poll(), FaultEnded).summary;
         assert!(
-            summary.contains(why) && summary.contains("5000") && !summary.contains("within"),
+            summary.contains(why) && summary.contains("5000") && !summary.contains("below the limit"),
             "{summary}"
         );
     }

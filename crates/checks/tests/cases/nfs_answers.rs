@@ -22,7 +22,7 @@ fn a_server_that_fails_twice_is_at_fault_for_all_its_mounts() {
         (r#""refused""#, Critical, "refuses RDMA connections on port 20049", "echo 'rdma 20049'"),
         (r#""silent""#, Critical, "does not answer over RDMA", "`fabricwatch ping 10.0.0.1`"),
         (r#""unresolved""#, Critical, "cannot be found", "the route to it"),
-        (r#""no_reply""#, Warning, "does not answer a call", "nfsd threads"),
+        (r#""no_reply""#, Warning, "does not answer NFS calls", "nfsd threads"),
     ] {
         let mut bench = probing([Mount::rdma("/data"), Mount::rdma("/home")]);
         bench.quiet().is(CHECK, "/home", Ok);

@@ -73,7 +73,7 @@ fn errors_that_port_error_rate_sees_too_are_one_page() {
 
 #[test]
 fn a_port_without_the_counters_is_skipped_and_a_failed_read_is_unknown() {
-    started(infiniband(1), "ib0", "rx_packets").after_files().skips(SIGNAL, "no counters of FEC");
+    started(infiniband(1), "ib0", "rx_packets").after_files().skips(SIGNAL, "no FEC counters");
     let mut host = infiniband(1);
     host.port(0).interfaces.clear();
     Bench::started(host).skips(SIGNAL, "no network interface");

@@ -246,7 +246,7 @@ fn the_remedy_fits_the_evidence() {
     for (faulty, advice) in [
         (running_at(1, Speed::Hdr, |_| ()), "Reseat"),
         (running_at(4, Speed::Edr, |port| port.enabled = edr), "turned off"),
-        (running_at(4, Speed::Edr, |port| (port.enabled, port.supported) = (edr, edr)), "can do no more"),
+        (running_at(4, Speed::Edr, |port| (port.enabled, port.supported) = (edr, edr)), "cannot run faster"),
         (without(&[12], &[(1, 2)], true), "rebooting"),
         (disabled, "`ibportstate 1 2 enable -C mlx5_0 -P 1`"),
         (running_at(4, Speed::Hdr, |port| port.state = PortState(2)), "manager's log"),

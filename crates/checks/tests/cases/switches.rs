@@ -148,7 +148,7 @@ fn light(port: usize, watts: f64) -> impl Fn(&mut SwitchHealth) {
 fn silence_is_neither_health_nor_a_fault() {
     for mut bench in [daemon(), single()] {
         bench.ask_again().quiet();
-        CHECKS.iter().for_each(|check| _ = bench.is(check.id, SUBNET, Ok).says("2 of 2 switches judged"));
+        CHECKS.iter().for_each(|check| _ = bench.is(check.id, SUBNET, Ok).says("2 of 2 switches checked"));
         *bench.answer(0) = Reading::failed("it does not answer");
         bench.ask_again().quiet();
         for check in CHECKS {
@@ -426,7 +426,7 @@ fn congestion_is_a_sustained_share_of_a_link() {
         bench
     };
     after(&[100]).skips(CONGESTED, "needs history");
-    after(&[4; 15]).quiet().is(CONGESTED, SUBNET, Ok).says("8 of 8 links judged");
+    after(&[4; 15]).quiet().is(CONGESTED, SUBNET, Ok).says("8 of 8 links checked");
     after(&[0, 100, 100, 100, 0, 0, 0]).quiet();
     let mut bench = after(&[20; 6]);
     bench.is(CONGESTED, LINK, Warning).says("20 % of the link").advises("The host");

@@ -55,7 +55,7 @@ fn thirty_days_of_a_flapping_port_push_nothing_else_out() {
     let folded =
         timeline.iter().filter(|event| event.kind == EventKind::Folded && event.check == Event::LINK);
     let folded = Vec::from_iter(folded);
-    assert_eq!(folded[1].summary, "72 lost links within 24 h, folded into one to save room");
+    assert_eq!(folded[1].summary, "72 lost links within 24 h, merged into one entry to save space");
     assert!(folded.len() < 30 && timeline.iter().len() < 1400);
     assert_bounded(timeline);
 }

@@ -44,7 +44,10 @@ fn ipoib_does_not_pass_for_rdma() {
 #[test]
 fn without_counters_or_history_it_cannot_tell() {
     let mut host = roce();
-    assert_eq!(skipped(&once(&host, &expect("carries_rdma = true")), BYPASSED), "needs history");
+    assert_eq!(
+        skipped(&once(&host, &expect("carries_rdma = true")), BYPASSED),
+        "needs history from a running daemon"
+    );
     replace(&mut host, "/counters/", EIO);
     found(&once(&host, &expect("carries_rdma = true")), BYPASSED, PORT, Unknown);
 }

@@ -62,7 +62,7 @@ impl Source for IpoibStatisticsSource {
     }
 
     fn read(&mut self, reader: &mut Reader, name: &str, _: &u64) -> Reading<IpoibStatistics> {
-        const NONE: &str = "the driver has no counters of FEC";
+        const NONE: &str = "the driver has no FEC counters";
         if self.has_no_fec_counters {
             return Reading::absent(NONE);
         }

@@ -46,12 +46,16 @@ fn runbook(id: &str, title: &str, markdown: &str, width: usize) -> String {
             in_code = !in_code;
             continue;
         }
-        let indent = if line.starts_with("- ") { "  " } else { "" };
+        let indent = match line.split_once(' ') {
+            Some(("-", _)) => "  ",
+            Some((number, _)) if number.strip_suffix('.').is_some_and(|n| n.parse::<u8>().is_ok()) => "   ",
+            _ => "",
+        };
         text += &match line.strip_prefix("## ") {
             _ if in_code => format!("    {line}"),
             Some(heading) => heading.to_uppercase(),
             None => textwrap::fill(
-                line,
+                &line.replace("**", ""),
                 textwrap::Options::new(width)
                     .subsequent_indent(indent)
                     .word_splitter(textwrap::WordSplitter::NoHyphenation),

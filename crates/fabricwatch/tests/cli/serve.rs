@@ -92,9 +92,9 @@ fn check_takes_the_daemons_report_only_for_the_same_host() {
     let alone = |report: serde_json::Value| {
         let skips = report["skipped"].as_array().unwrap();
         report["status"] == "ok"
-            && skips
-                .iter()
-                .any(|skip| skip["check"] == "port_error_rate" && skip["reason"] == "needs history")
+            && skips.iter().any(|skip| {
+                skip["check"] == "port_error_rate" && skip["reason"] == "needs history from a running daemon"
+            })
     };
     let other = Site::new();
     let (from, state) = (&other.flags()[0], &site.flags()[2]);

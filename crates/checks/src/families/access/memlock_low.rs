@@ -17,36 +17,42 @@ pub const CHECK: Check = Check {
         Setting::number(
             "used_share",
             0.8,
-            "the share of its limit that a process may use. The request that would pass the limit fails, so a \
-             process in trouble is seen below it.",
+            "the share of its locked-memory limit at which a process is reported. It is below 1 because a \
+             request that would exceed the limit fails, so a process in trouble never quite reaches it.",
         ),
         Setting::number(
             "launcher_mib",
             1024.0,
-            "the smallest limit, in MiB, that a job launcher may pass on. The usual defaults are 64 KiB and 8 MiB, \
-             and one MPI or NCCL process can need hundreds of MiB.",
+            "the smallest limit, in MiB, that a job launcher may pass on to its jobs. The usual defaults \
+             are 64 KiB and 8 MiB, while one MPI or NCCL process can need hundreds of MiB.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Memory that an adapter reads or writes must be locked, and Linux limits how much each process may \
-            lock (`ulimit -l`). Either a process that uses RDMA has nearly reached its limit, or a daemon that \
-            starts jobs has a small limit, which its jobs inherit. The launchers of Slurm, PBS, LSF, Grid Engine \
-            and Flux are known. A process with `CAP_IPC_LOCK` has no limit, but the jobs of such a launcher do.\n\n\
-            Processes are looked at once a minute, so one that fails and exits at once is not seen. Nor are those \
-            on a device with more than `roce.max_queue_pairs` queue pairs. The packaged service sees other users' \
-            processes only with the drop-in `processes.conf`.",
-        impact: "Registering more memory fails. Programs report `ibv_reg_mr` or `ibv_create_cq` with \"Cannot \
-            allocate memory\", and stop or fall back to TCP.",
+        meaning: "A program may not be able to lock enough memory for RDMA. Memory that an adapter reads \
+            or writes must be locked, and Linux limits how much each process may lock (`ulimit -l`).\n\n\
+            It is reported when:\n\n\
+            - a process that uses RDMA has nearly reached its limit, or\n\
+            - a daemon that starts jobs has a small limit, which its jobs inherit. fabricwatch knows the \
+            launchers of Slurm, PBS, LSF, Grid Engine and Flux.\n\n\
+            A process with `CAP_IPC_LOCK` has no limit, and is not reported. A launcher with that \
+            capability is still checked, because its jobs do have a limit.\n\n\
+            Some processes cannot be seen:\n\n\
+            - A process that fails and exits at once, because processes are read only once a minute.\n\
+            - Processes on a device with more than `roce.max_queue_pairs` queue pairs.\n\
+            - Other users' processes, unless the packaged service has the drop-in `processes.conf`.",
+        impact: "The program cannot register more memory. It reports that `ibv_reg_mr` or `ibv_create_cq` \
+            failed with \"Cannot allocate memory\", and then stops or falls back to TCP.",
         diagnose: "grep 'locked memory' /proc/PID/limits   # in bytes\n\
             grep VmPin /proc/PID/status             # what it has locked for RDMA\n\
             srun bash -c 'ulimit -l'                # what a Slurm job gets, in KiB",
-        fix: "Remove the limit where the process gets it, then start the process again:\n\n\
-            - **A service or launcher:** `systemctl edit UNIT`, and add `LimitMEMLOCK=infinity` under `[Service]`. \
-            Services do not read `limits.conf`.\n\
-            - **A login:** add `* - memlock unlimited` to a file in `/etc/security/limits.d`, and log in again.\n\
-            - **A container:** `--ulimit memlock=-1`, or the capability `IPC_LOCK`.\n\
-            - **Slurm** also copies the limit of the shell that submits a job, unless slurm.conf has \
-            `PropagateResourceLimitsExcept=MEMLOCK`.",
+        fix: "Remove the limit at the place where the process gets it, then restart the process.\n\n\
+            - **A service or launcher:** run `systemctl edit UNIT`, and add `LimitMEMLOCK=infinity` under \
+            `[Service]`. Services do not read `limits.conf`.\n\
+            - **A login:** add `* - memlock unlimited` to a file in `/etc/security/limits.d`, and log in \
+            again.\n\
+            - **A container:** start it with `--ulimit memlock=-1`, or give it the capability `IPC_LOCK`.\n\
+            - **Slurm** also passes on the limit of the shell that submits a job. To stop that, put \
+            `PropagateResourceLimitsExcept=MEMLOCK` into slurm.conf.",
     },
     skip_reason: crate::check::NOTHING_TO_SAY,
     observe: None,
@@ -84,15 +90,16 @@ fn judge_user(cx: &Context, out: &mut Verdicts, process: &Process) {
     let Process { pid, limit: Some(limit), pinned: pinned @ 1.., .. } = *process else { return };
     let subject = Subject::new(Kind::Service, &process.name);
     if pinned as f64 >= limit as f64 * cx.about(&subject).number("used_share") {
-        let summary = format!("Process {pid} has locked {} of the {} that it may", size(pinned), size(limit));
+        let summary =
+            format!("Process {pid} has locked {} of the {} that it may lock", size(pinned), size(limit));
         out.warning(subject, summary)
             .with("pid", pid)
             .with("pinned_bytes", pinned)
             .with("limit_bytes", limit)
             .fix(format!(
-                "Lift the limit of this process now with `prlimit --pid {pid} --memlock=unlimited`. To keep that, \
-                 set LimitMEMLOCK=infinity in its service or job launcher, or memlock in /etc/security/limits.d \
-                 for a login."
+                "Lift the limit of this process now with `prlimit --pid {pid} --memlock=unlimited`. To \
+                 make that permanent, set LimitMEMLOCK=infinity in its service or job launcher, or memlock \
+                 in /etc/security/limits.d for a login."
             ));
     }
 }

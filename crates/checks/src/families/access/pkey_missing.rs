@@ -16,23 +16,27 @@ pub const CHECK: Check = Check {
     explained_by: &["ipoib_link_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A partition is InfiniBand's VLAN, and its number is the partition key, or P_Key. The subnet manager \
-            decides which ports are members. This port is not in a partition that `partitions` in \
-            `[[expect.port]]` lists, or that one of its IPoIB interfaces is turned on for. If no partitions are \
-            configured, it is also compared with the host's identical cards that have the same rate and subnet \
-            manager: it should have what more than half of them have.\n\n\
-            The highest bit of a key tells a full member from a limited one, so 0x8001 and 0x0001 are one \
-            partition. Either kind of membership counts here, although two limited members cannot talk to each \
-            other.",
+        meaning: "An InfiniBand port is missing from a partition. A partition is InfiniBand's VLAN, and \
+            its number is called the partition key, or P_Key. The subnet manager decides which ports are \
+            members.\n\n\
+            It is reported when the port is not in a partition that:\n\n\
+            - is listed under `partitions` in `[[expect.port]]`,\n\
+            - is used by one of the port's IPoIB interfaces that is turned on, or\n\
+            - more than half of the host's identical cards are in. This applies only if you have \
+            configured no partitions, and compares cards with the same rate and subnet manager.\n\n\
+            A limited member is not reported, although two limited members cannot talk to each other. The \
+            highest bit of a key is set for a full member and clear for a limited one, so 0x8001 and \
+            0x0001 are the same partition.",
         impact: "The port cannot reach anything in that partition. Its IPoIB interface gets no carrier, and jobs that \
             use the partition time out when they connect.",
         diagnose: "grep -v 0x0000 /sys/class/infiniband/DEVICE/ports/PORT/pkeys/*   # the port's partitions\n\
             cat /sys/class/net/INTERFACE/pkey\n\
             ibstat DEVICE PORT                                               # the port's GUID",
-        fix: "Add the port's GUID to the partition in the subnet manager: in OpenSM's `partitions.conf`, or in UFM. \
-            OpenSM reads the file again on SIGHUP. A card that was replaced has a new GUID.\n\n\
-            If the port is meant to differ from the other cards, run `fabricwatch accept DEVICE/PORT`, or say \
-            what it needs:\n\n\
+        fix: "1. Add the port's GUID to the partition in the subnet manager: in OpenSM's \
+            `partitions.conf`, or in UFM. Remember that a replaced card has a new GUID.\n\
+            2. With OpenSM, send it SIGHUP so that it reads the file again.\n\n\
+            If the port is meant to differ from the other cards, run `fabricwatch accept DEVICE/PORT`, or \
+            list the partitions that it needs:\n\n\
             ```toml\n\
             [[expect.port]]\n\
             device = \"mlx5_1\"\n\

@@ -14,34 +14,44 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "device_fault"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A program needs three things to use RDMA: the kernel module `ib_uverbs`, the device's node in \
-            `/dev/infiniband`, and the provider, which is the library for this kind of adapter. One of them is \
-            missing, and the finding says which.\n\n\
-            It is a warning if a program uses RDMA here, or if MPI, UCX, Slurm, PBS or GPUDirect is installed. \
-            Otherwise it is only a note on a host where the kernel uses RDMA, as for NFS or NVMe, because the \
-            kernel needs none of the three. Where nothing uses RDMA yet, an installed test program such as \
-            `ibv_devinfo` makes it a warning.\n\n\
-            fabricwatch looks at the host's files. In a container or sandbox with a `/dev` of its own it can judge \
-            only the module, unless `--path.rootfs` shows it the host. It does not look into other containers, \
-            and does not notice a provider that was built for another version of libibverbs.",
+        meaning: "The port is active, but programs cannot use RDMA on it. One of these three things is \
+            missing, and the finding says which:\n\n\
+            - the kernel module `ib_uverbs`,\n\
+            - the device's node in `/dev/infiniband`, or\n\
+            - the provider, which is the library for this kind of adapter.\n\n\
+            How it is reported depends on what the host is used for:\n\n\
+            - It is a warning if a program uses RDMA here, or if MPI, UCX, Slurm, PBS or GPUDirect is \
+            installed.\n\
+            - Otherwise, it is only a note if the kernel uses RDMA here, for example for NFS or NVMe. The \
+            kernel needs none of the three.\n\
+            - If nothing uses RDMA yet, it is a warning when a test program such as `ibv_devinfo` is \
+            installed.\n\n\
+            fabricwatch checks this by reading the host's files. If it runs in a container or sandbox with \
+            its own `/dev`, it can check only the module, unless `--path.rootfs` shows it the host. It \
+            does not look into other containers, and does not notice a provider that was built for another \
+            version of libibverbs.",
         impact: "Programs find no RDMA device, although `ibstat` and `rdma link` show an active port. MPI and NCCL \
             then fail, or use TCP without a warning and run many times slower.",
         diagnose: "ibv_devinfo -l                               # the devices that programs can see\n\
             grep . /sys/class/infiniband_verbs/*/ibdev   # nothing here: ib_uverbs is not loaded\n\
             ls -l /dev/infiniband /etc/libibverbs.d",
-        fix: "- **Module:** run `modprobe ib_uverbs`. To load it at each boot, install `rdma-core`, or name it in a \
-            file in `/etc/modules-load.d`. Recent kernels load it on demand, unless `/etc/modprobe.d` forbids that.\n\
-            - **Device node:** run the `mknod` command from the finding. The kernel makes the node by itself at \
-            each boot, so find out what removed it.\n\
-            - **Provider:** install `ibverbs-providers` on Debian and Ubuntu, or reinstall `libibverbs` on Red Hat. \
-            With a vendor's driver package, take libibverbs and the provider from that same package.",
+        fix: "Repair the part that the finding names:\n\n\
+            - **Module:** run `modprobe ib_uverbs`. To load it at each boot, install `rdma-core`, or name \
+            the module in a file in `/etc/modules-load.d`. Recent kernels load it on demand, unless \
+            `/etc/modprobe.d` forbids that.\n\
+            - **Device node:** run the `mknod` command from the finding. Then find out what removed the \
+            node, because the kernel creates it at each boot.\n\
+            - **Provider:** install `ibverbs-providers` on Debian and Ubuntu, or reinstall `libibverbs` on \
+            Red Hat. If you use a vendor's driver package, take both libibverbs and the provider from that \
+            package.",
     },
     skip_reason: crate::check::NOTHING_TO_SAY,
     observe: None,
     judge,
 };
 
-const SANDBOXED: &str = "our container or sandbox has its own /dev; --path.rootfs can show the host's";
+const SANDBOXED: &str = "fabricwatch's container or sandbox has its own /dev; --path.rootfs can show the \
+    host's";
 
 fn judge(cx: &Context, out: &mut Verdicts) {
     let access = cx.snapshot.samples.read::<VerbsAccess>("");
@@ -117,11 +127,11 @@ fn describe(missing: &Missing) -> (String, String) {
         Missing::Node { path, number } => {
             let remedy = match number {
                 Some((major, minor)) => format!(
-                    "Make it again with `mkdir -p /dev/infiniband && mknod -m 666 {} c {major} {minor}`, and find \
-                     out what removed it.",
+                    "Create it again with `mkdir -p /dev/infiniband && mknod -m 666 {} c {major} {minor}`, \
+                     and find out what removed it.",
                     shell(path)
                 ),
-                None => "Reload the adapter's driver or reboot, and the kernel makes it again.".into(),
+                None => "Reload the adapter's driver or reboot, and the kernel creates it again.".into(),
             };
             (format!("its device node {path} is missing"), remedy)
         }

@@ -13,23 +13,27 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "A virtual function is a share of a card (SR-IOV), with an RDMA device of its own. This one is not \
-            active, although the card's port is. It counts as in use because its interface has an address, a \
-            network profile gives it one at boot, or a program has queue pairs on it.\n\n\
-            A function that nobody uses is no fault. One that was handed to a virtual machine cannot be seen from \
-            the host: run fabricwatch in the guest, where `port_down` judges it. `port_down` also judges a function \
-            that `[[expect.port]]` names.",
+        meaning: "An InfiniBand virtual function is not active, although the port of its card is. A \
+            virtual function is a share of a card (SR-IOV) that has its own RDMA device.\n\n\
+            It is reported only if the function is in use, which means that:\n\n\
+            - its interface has an address,\n\
+            - a network profile gives its interface an address at boot, or\n\
+            - a program has queue pairs on it.\n\n\
+            A function that was handed to a virtual machine cannot be seen from the host. Run fabricwatch \
+            in the guest, where `port_down` checks it. `port_down` also checks a function that is named in \
+            `[[expect.port]]`.",
         impact: "The container or service that has this function cannot reach the fabric. The host itself can.",
         diagnose: "ibstat DEVICE                  # Down with LinkUp: the cable is good\n\
             ip link show PARENT_INTERFACE  # each function's GUIDs and link-state\n\
             grep virt_enabled /etc/opensm/opensm.conf   # on the subnet manager's host",
-        fix: "The cable is good, so leave it alone. A function needs three things, and loses the first two at each \
-            boot:\n\n\
-            1. GUIDs: `ip link set PARENT_INTERFACE vf N node_guid GUID`, and the same with `port_guid`. Then \
-            unbind the function from its driver and bind it again.\n\
-            2. A link state that follows the port: `ip link set PARENT_INTERFACE vf N state auto`.\n\
-            3. A subnet manager with virtualisation turned on: `virt_enabled 2` in NVIDIA's OpenSM.\n\n\
-            If the function is not needed, take away its address, or set `up = false` for it in `[[expect.port]]`.",
+        fix: "The cable is good, so leave it alone. Check these three things in order. The first two are \
+            lost at each boot.\n\n\
+            1. Give the function its GUIDs: run `ip link set PARENT_INTERFACE vf N node_guid GUID`, and \
+            the same with `port_guid`. Then unbind the function from its driver and bind it again.\n\
+            2. Let its link state follow the port: `ip link set PARENT_INTERFACE vf N state auto`.\n\
+            3. Turn on virtualisation in the subnet manager: `virt_enabled 2` in NVIDIA's OpenSM.\n\n\
+            If the function is not needed, remove its address, or set `up = false` for it in \
+            `[[expect.port]]`.",
     },
     skip_reason: crate::check::NOTHING_TO_SAY,
     observe: None,

@@ -10,7 +10,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "ceph_rdma_config",
-    title: "Ceph is told to use an RDMA device, port or GID that is not there",
+    title: "Ceph is configured to use an RDMA device, port or GID that is not available",
     severity: Status::Critical,
     about: About::Other,
     main_source: sources::PORT_DETAILS,
@@ -19,20 +19,31 @@ pub const CHECK: Check = Check {
     explained_by: DEAD_PORT,
     settings: &[],
     runbook: Runbook {
-        meaning: "ceph.conf selects the RDMA messenger and names a device, a port and a GID, or takes the defaults: the first device, \
-            port 1, GID index 0. One of them is missing or down, is of the other RoCE version, or has moved. GID indexes move \
-            whenever addresses come up in another order. Settings in the monitors' database are not seen.\n\n\
-            `ms_async_rdma_cm = true` with `ms_async_rdma_type` left at `ib` aborts OSDs on some releases. We do not know the \
-            release, so that is a warning.",
-        impact: "Daemons abort when they next start, or start and cannot reach their peers. Those that run may go on until then.",
+        meaning: "Ceph's RDMA settings do not match this host. When ceph.conf selects the RDMA messenger, \
+            it also names a device, a port and a GID. The defaults are the first device, port 1 and GID \
+            index 0.\n\n\
+            It is critical when:\n\n\
+            - the device, port or GID does not exist,\n\
+            - the port is down,\n\
+            - the GID has the wrong RoCE version, or\n\
+            - the GID has moved to another index. That happens whenever addresses come up in a different \
+            order.\n\n\
+            It is a warning when `ms_async_rdma_cm = true` is set while `ms_async_rdma_type` is left at \
+            `ib`. That aborts OSDs on some releases of Ceph, and fabricwatch does not know which release \
+            you run.\n\n\
+            Settings that are stored in the monitors' database are not checked.",
+        impact: "Ceph's daemons abort when they next start, or they start and cannot reach their peers. \
+            Daemons that are already running may keep working until they are restarted.",
         diagnose: "grep -nE 'rdma|ms.(public.|cluster.)?type' /etc/ceph/ceph.conf\n\
             rdma link                              # devices, ports and their state\n\
-            ibv_devinfo -v -d DEVICE | grep GID    # the table",
-        fix: "Put the value that the finding names into ceph.conf, and restart the daemons. Ordinary builds of Ceph choose the GID by \
-            `ms_async_rdma_gid_idx` alone; only those with the old experimental verbs read `ms_async_rdma_local_gid` and \
-            `ms_async_rdma_roce_ver`, in which 0 means v1 and 1 means v2.",
+            ibv_devinfo -v -d DEVICE | grep GID    # the port's GID table",
+        fix: "1. Put the value from the finding into ceph.conf.\n\
+            2. Restart Ceph's daemons.\n\n\
+            Ordinary builds of Ceph choose the GID by `ms_async_rdma_gid_idx` alone. Only builds with the \
+            old experimental verbs read `ms_async_rdma_local_gid` and `ms_async_rdma_roce_ver`. In the \
+            latter, 0 means RoCE v1 and 1 means RoCE v2.",
     },
-    skip_reason: "no Ceph messenger selects RDMA",
+    skip_reason: "Ceph is not configured to use RDMA",
     observe: None,
     judge,
 };
@@ -131,7 +142,7 @@ fn usable_port<'a>(cx: &Context<'a>, out: &mut Verdicts, settings: &CephRdma) ->
             return None;
         }
         None if !settings.confirmed && snapshot.devices.is_empty() => {
-            out.skip(&subject, "ceph.conf selects RDMA only for daemons that this host does not show");
+            out.skip(&subject, "ceph.conf selects RDMA only for daemons that were not found on this host");
             return None;
         }
         None => ("does not exist", source_of(&settings.device, settings)),
@@ -150,7 +161,7 @@ fn usable_port<'a>(cx: &Context<'a>, out: &mut Verdicts, settings: &CephRdma) ->
         (_, None) => format!("the first RDMA device; {}", subject.name),
     };
     let remedy = other_port(snapshot, settings, name.filter(|_| device.is_none()));
-    out.critical(&subject, format!("{source} has Ceph use {what} {actual}"))
+    out.critical(&subject, format!("{source} tells Ceph to use {what} {actual}"))
         .gap(actual, "an active port", &source)
         .fix(remedy);
     None
@@ -193,7 +204,7 @@ fn judge_gid(cx: &Context, out: &mut Verdicts, settings: &CephRdma, view: PortVi
     let at_index = format!("Ceph uses GID index {index}, which holds {}", gids::content(slot));
     let (summary, wanted, source) = if let Some(written) = written.filter(|_| gid.is_none()) {
         let summary = format!("Ceph cannot read the GID {written}, and falls back to index {index}");
-        (summary, "all eight groups of the GID".into(), source_of(&settings.local_gid, settings))
+        (summary, "a GID written in full, without ::".into(), source_of(&settings.local_gid, settings))
     } else if gid.is_some() && gids::best(table, gid, version.or(Some(2))).is_none() {
         let wanted = gids::describe(gid, version.or(Some(2)));
         ("Ceph's GID is not on the port".into(), wanted, source_of(&settings.local_gid, settings))

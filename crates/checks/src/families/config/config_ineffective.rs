@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "config_ineffective",
-    title: "A setting has no effect, or cannot be meant",
+    title: "A setting of fabricwatch has no effect, or looks like a mistake",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::DEVICE_LIST,
@@ -16,20 +16,28 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "fabricwatch's own configuration is valid, but part of it does nothing here. An expectation or a \
-            name in `include` matches nothing, or only devices that are not watched; `[[expect.link]]` has no \
-            sweep to go by; a name is written as a regular expression; or a number is out of all range.\n\n\
-            A device, port, interface or mount that must exist and does not is reported by its own check. An \
-            `exclude` or `[[ignore]]` that matches nothing is no fault, as hosts often share one file. The hold \
-            is our choice, to outlast a driver reload.",
-        impact: "What the setting was meant to watch is not watched, so a real fault there can read as `ok`.",
-        diagnose: "fabricwatch config check    # each such setting, with its line\n\
+        meaning: "fabricwatch's own configuration is valid, but part of it does nothing on this host.\n\n\
+            It is reported when:\n\n\
+            - an expectation, or a name in `include`, matches nothing or matches only devices that are not \
+            watched,\n\
+            - `[[expect.link]]` is set, but the subnet is not swept,\n\
+            - a name is written as a regular expression instead of a shell pattern, or\n\
+            - a number is far outside its sensible range.\n\n\
+            An `exclude` or `[[ignore]]` that matches nothing is not a fault, because hosts often share \
+            one file. A required device, port, interface or mount that is missing is reported by its own \
+            check instead. The hold is our own choice, and is meant to last longer than a driver reload.",
+        impact: "Whatever the setting was meant to watch is not watched, so a real fault there can show as \
+            `ok`.",
+        diagnose: "fabricwatch config check    # lists these settings, with their line numbers\n\
             fabricwatch status          # the names that this host has",
-        fix: "Correct or remove the setting, then run `systemctl reload fabricwatch`. If the name is right, the \
-            device or mount is gone: look for that. For a mount that comes and goes, set `mounted = false`. For a \
-            setting that is meant for other hosts, name this finding's subject in `[[ignore]]`.",
+        fix: "1. Check the name in the setting. If it is right, the device or mount is really gone, so \
+            look for that.\n\
+            2. Otherwise, correct or remove the setting.\n\
+            3. Run `systemctl reload fabricwatch`.\n\n\
+            For a mount that comes and goes, set `mounted = false`. If the setting is meant for other \
+            hosts, name this finding's subject in `[[ignore]]`.",
     },
-    skip_reason: "no setting is at fault",
+    skip_reason: "no problem was found in the configuration",
     observe: None,
     judge,
 };

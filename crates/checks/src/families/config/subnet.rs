@@ -14,7 +14,7 @@ pub(super) fn review(expect: &Expect, snapshot: &Snapshot, out: &mut Flaws) {
         (Some(subnets), _) => links(expect, subnets, out),
         (None, Sweeping::On) => {}
         (None, Sweeping::ByHand) => {
-            let problem = "is held to the subnet only by `fabricwatch sweep`";
+            let problem = "is checked only by `fabricwatch sweep`";
             out.add(
                 Weight::Remark,
                 place,

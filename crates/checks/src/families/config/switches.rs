@@ -10,7 +10,7 @@ pub(super) fn review(expect: &Expect, snapshot: &Snapshot, out: &mut Flaws) {
     let Some(first) = expect.switch.first() else { return };
     let asked = &snapshot.subnet.switches;
     if asked.reading.lacks_because(ReasonKind::TurnedOff) && !expect.scope.asks_switches {
-        let problem = "is held to the switches only by `fabricwatch sweep --switches`";
+        let problem = "is checked only by `fabricwatch sweep --switches`";
         let advice = "For the daemon, set `enabled = true` and `switches = true` under [subnet].";
         out.add(Weight::Remark, Place::item("expect.switch", 0), &first.firmware, problem, advice);
     }

@@ -65,7 +65,7 @@ fn objection(
         return Some(("allows any number of errors".into(), guess(1.0 / number, MAX_BIT_ERROR_RATIO)));
     }
     if name.ends_with("share") && number > 1.0 {
-        return Some(("is more than the whole, which is 1".into(), guess(number / 100.0, 1.0)));
+        return Some(("is more than 1, which means 100 %".into(), guess(number / 100.0, 1.0)));
     }
     if name == "critical_factor" && number < 1.0 {
         return Some(("puts the critical threshold below the warning".into(), "Give at least 1.".into()));

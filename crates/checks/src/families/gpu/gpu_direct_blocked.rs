@@ -18,32 +18,39 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "A GPU and an adapter share a PCIe switch, so that they can exchange data directly \
-            (GPUDirect RDMA). But a switch port between them has Access Control Services (ACS) set to redirect \
-            such traffic up to the processor. Linux sets that whenever the IOMMU is on, even with `iommu=pt`.\n\n\
-            Only the two redirects count, which `lspci` calls `ReqRedir` and `CmpltRedir`. `SrcValid` alone is \
-            harmless, and so is ACS on any other port. A virtual machine needs ACS and is not judged. Nor is \
-            a GPU that is passed to one.\n\n\
-            Two things are notes: an IOMMU that translates the GPUs' addresses, and NVIDIA's driver without \
-            `nvidia_peermem`. Programs that use dma-buf need no such module.\n\n\
-            The kernel shows ACS only to a process with `CAP_SYS_ADMIN`. This drop-in starts a small service \
-            that reads it for the daemon, which gains no privilege:\n\n\
+        meaning: "Traffic between a GPU and its adapter goes through the processor instead of taking the \
+            direct path. The two share a PCIe switch so that they can exchange data directly (GPUDirect \
+            RDMA). But a switch port between them has Access Control Services (ACS) set to redirect that \
+            traffic. Linux sets this whenever the IOMMU is on, even with `iommu=pt`.\n\n\
+            It is reported when such a port has one of the two redirects on, which `lspci` calls \
+            `ReqRedir` and `CmpltRedir`.\n\n\
+            It is not reported for:\n\n\
+            - `SrcValid` alone, or ACS on any other port. Both are harmless.\n\
+            - A virtual machine, or a GPU that is passed to one. These need ACS.\n\n\
+            Two related problems are only notes: an IOMMU that translates the GPUs' addresses, and \
+            NVIDIA's driver without the module `nvidia_peermem`. Programs that use dma-buf do not need \
+            that module.\n\n\
+            The kernel shows ACS only to a process with `CAP_SYS_ADMIN`. The following drop-in starts a \
+            small service that reads ACS for the daemon, so the daemon itself gains no privilege:\n\n\
             ```sh\n\
-            sudo install -Dm 644 -t /etc/systemd/system/fabricwatch.service.d /usr/share/fabricwatch/drop-ins/gpu-acs.conf\n\
+            sudo install -Dm 644 -t /etc/systemd/system/fabricwatch.service.d \
+            /usr/share/fabricwatch/drop-ins/gpu-acs.conf\n\
             sudo systemctl daemon-reload && sudo systemctl restart fabricwatch\n\
             ```\n\n\
-            Where no daemon runs, use `sudo fabricwatch check`.",
+            If no daemon runs on the host, use `sudo fabricwatch check`.",
         impact: "All GPUs and adapters on the switch share its one link to the processor. Jobs that use NCCL or \
             MPI on several hosts run much slower, or hang, while every link looks perfect.",
         diagnose: "fabricwatch status                       # the nearest GPU of each adapter\n\
             lspci -tv                                # the switches between them\n\
             sudo lspci -vvv -s PORT | grep ACSCtl    # ReqRedir+ or CmpltRedir+ is the fault",
-        fix: "Run the `setpci` command of the finding. It clears the two redirects and nothing else, and lasts \
-            until the next boot or reset of the port. To make it last, add `pci=disable_acs_redir=PORT;PORT` to \
-            the kernel's command line (put it in quotes for GRUB), or turn off ACS in firmware setup.\n\n\
-            Without the redirects, the IOMMU no longer keeps the devices on that switch apart. If the host \
-            passes any of them to virtual machines, leave ACS on, and set `enabled = false` under \
-            `[checks.gpu_direct_blocked]`.",
+        fix: "If the host passes any device on that switch to a virtual machine, leave ACS on: without the \
+            redirects, the IOMMU no longer isolates those devices from each other. Set `enabled = false` \
+            under `[checks.gpu_direct_blocked]` instead.\n\n\
+            Otherwise:\n\n\
+            1. Run the `setpci` command from the finding. It turns off the two redirects and nothing else, \
+            until the next boot or reset of the port.\n\
+            2. To make that permanent, add `pci=disable_acs_redir=PORT;PORT` to the kernel's command line \
+            (in quotes for GRUB), or turn off ACS in the firmware setup.",
     },
     skip_reason: NOTHING_TO_SAY,
     observe: None,
@@ -65,7 +72,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         if own.is_empty() && passed_on.is_empty() {
             continue;
         } else if gpus.in_virtual_machine || path.in_guest() {
-            out.skip(&subject, "this is a virtual machine, where ACS is its host's business");
+            out.skip(&subject, "this is a virtual machine, so its host controls ACS");
         } else if !passed_on.is_empty() {
             out.skip(&subject, "a GPU on its switch is passed to a virtual machine, which needs ACS");
         } else if let Some(ports) = out.need(&subject, cx.snapshot.samples.read::<AcsPorts>("")) {
@@ -118,8 +125,8 @@ fn add_notes(out: &mut Verdicts, gpus: &Gpus, for_rdma: &[&Gpu]) {
     let mut notes = Vec::new();
     if !gpus.in_virtual_machine && for_rdma.iter().any(is_translated) {
         notes.push(
-            "The IOMMU translates the GPUs' addresses, which can slow or break direct transfers; \
-             iommu=pt on the kernel's command line ends that",
+            "The IOMMU translates the GPUs' addresses, which can slow or break direct transfers; iommu=pt \
+             on the kernel's command line turns that off",
         );
     }
     if gpus.lacks_peer_memory && !for_rdma.is_empty() {

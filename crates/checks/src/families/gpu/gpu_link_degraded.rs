@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "gpu_link_degraded",
-    title: "A GPU's PCIe link has fewer lanes than it can",
+    title: "A GPU's PCIe link uses fewer lanes than it should",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::GPU_LINKS,
@@ -14,21 +14,26 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "A GPU on the PCIe switch or the NUMA node of an adapter has a link with fewer lanes than both \
-            of its ends can do. Some cards have a bridge of their own, so every link is judged, up to the switch \
-            that the GPU shares with an adapter or else to the root port. Speed is not judged, because an idle GPU \
-            lowers it.\n\n\
-            For a desktop's graphics card it is only a note, unless the card shares a switch with an adapter: \
-            desktop boards often split a slot's lanes. For AMD's graphics cards it is always a note, because they \
-            can drop lanes while idle. A GPU that is asleep is not woken, and a virtual machine is not judged.",
-        impact: "Half the lanes carry half the data between the GPU and the network. A job that spans many GPUs \
-            waits for the slowest.",
-        diagnose: "sudo lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta'   # for both ends\n\
+        meaning: "A GPU's PCIe link uses fewer lanes than both of its ends support.\n\n\
+            The check covers GPUs that are on the same PCIe switch or NUMA node as an adapter. Some cards \
+            have a bridge of their own, so it reads every link from the GPU up to the switch that it \
+            shares with an adapter, or else up to the root port.\n\n\
+            It is only a note for:\n\n\
+            - A desktop graphics card that does not share a switch with an adapter, because desktop boards \
+            often split a slot's lanes.\n\
+            - Any AMD graphics card, because these can drop lanes while idle.\n\n\
+            The link's speed is not checked, because an idle GPU lowers it. A sleeping GPU is not woken, \
+            and nothing is checked in a virtual machine.",
+        impact: "With half the lanes, only half as much data can pass between the GPU and the network. A \
+            job that spans many GPUs waits for the slowest one.",
+        diagnose: "sudo lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta'   # at both ends: LnkSta is the \
+            link now, LnkCap its maximum\n\
             lspci -tv\n\
             nvidia-smi --query-gpu=pci.bus_id,pcie.link.width.current,pcie.link.width.max --format=csv",
-        fix: "Power the host off, and reseat the GPU and any riser or cable. Check in firmware setup whether the \
-            slot is split.\n\n\
-            A slot with fewer lanes wired than it advertises looks exactly like a fault. Leave that GPU out:\n\n\
+        fix: "1. Power the host off, and reseat the GPU and any riser or cable.\n\
+            2. Check in the firmware setup whether the slot is split (bifurcation).\n\n\
+            Some slots have fewer lanes wired than they advertise, which looks exactly like a fault. In \
+            that case, ignore the GPU:\n\n\
             ```toml\n\
             [[ignore]]\n\
             check = \"gpu_link_degraded\"\n\

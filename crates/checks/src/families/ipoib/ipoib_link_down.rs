@@ -15,21 +15,31 @@ pub const CHECK: Check = Check {
     explained_by: crate::families::links::DEAD_PORT,
     settings: &[],
     runbook: Runbook {
-        meaning: "The port is active and the interface should be up, because it is expected, has an \
-            address, or has a profile that starts at boot. Yet it does not exist, or has no carrier. IPoIB \
-            gets one only after it has joined its partition's broadcast group. It is a warning where only the \
-            interface's past or the same interface on most identical cards speaks for it, and where a profile \
-            may just be left over.",
-        impact: "No IP traffic passes, and neither does RDMA that finds its peers by IP address, such as \
-            NFS.",
+        meaning: "An IP over InfiniBand (IPoIB) interface should be up, but it does not exist, is turned \
+            off, or has no carrier. Its port is active. An IPoIB interface gets a carrier only after it \
+            has joined its partition's broadcast group.\n\n\
+            It is critical when the interface:\n\n\
+            - is expected by fabricwatch's configuration,\n\
+            - has an address, or\n\
+            - has a network profile that starts at boot.\n\n\
+            It is only a warning when:\n\n\
+            - the only sign is that the interface was up before, or that the same interface is up on most \
+            identical cards, or\n\
+            - its profile may just be left over.",
+        impact: "No IP traffic passes through the interface. RDMA that finds its peers by IP address, such \
+            as NFS over RDMA, fails too.",
         diagnose: "ip link show INTERFACE\n\
             dmesg | grep -i 'multicast join' | tail\n\
             cat /sys/class/net/INTERFACE/pkey; grep -v 0x0000 \
             /sys/class/infiniband/DEVICE/ports/PORT/pkeys/*",
-        fix: "If it does not exist, it was renamed (`ip link show type ipoib`) and its profile needs the new \
-            name, or `ib_ipoib` is not loaded; the finding says which. If it is turned off, bring it up. Otherwise look in the subnet manager's \
-            partitions.conf: the partition needs the `ipoib` flag, this port must be a member, and the port \
-            must reach the partition's `rate=` and `mtu=`.",
+        fix: "The finding says which case applies:\n\n\
+            - **The interface was renamed.** Find the new name with `ip link show type ipoib`, and put it \
+            into the network profile.\n\
+            - **The driver is not loaded.** Load `ib_ipoib`.\n\
+            - **The interface is turned off.** Bring it up.\n\
+            - **It has no carrier.** Look in the subnet manager's partitions.conf. The partition needs the \
+            `ipoib` flag, this port must be a member, and the port must support the partition's `rate=` \
+            and `mtu=`.",
     },
     skip_reason: super::NO_INTERFACE,
     observe: None,
@@ -56,7 +66,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         if !carriers.iter().filter_map(|view| view.port).any(|port| port.port.is_active()) {
             out.skip(view, "its port is not active");
         } else if view.interface.up.value() == Some(false) {
-            out.add(status, view, format!("Interface is turned off, and should be up by {source}"))
+            out.add(status, view, format!("Interface is turned off, but should be up according to {source}"))
                 .gap("down", "up", &source)
                 .fix(format!(
                     "Bring it up with its network manager, or with `ip link set {} up`.{otherwise}",
@@ -73,8 +83,8 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             .gap("no carrier", "up", &source)
             .fix(
                 "In the subnet manager's partitions.conf, the partition needs `ipoib`, this port as a \
-                     member, and a `rate=` and `mtu=` that the port reaches. `dmesg | grep 'multicast \
-                     join'` shows refusals."
+                 member, and a `rate=` and `mtu=` that the port supports. `dmesg | grep 'multicast join'` \
+                 shows refusals."
                     .to_owned()
                     + &otherwise,
             );

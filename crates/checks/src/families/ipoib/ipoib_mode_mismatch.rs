@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "ipoib_mode_mismatch",
-    title: "An IPoIB interface is not in the declared mode",
+    title: "An IPoIB interface is not in the expected mode",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::INTERFACE,
@@ -14,20 +14,27 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The interface is in datagram mode where connected mode was declared, or the other way \
-            round. The declaration is ours, the interface's own file, or `SET_IPOIB_CM` in openib.conf, in \
-            that order; with none, connected mode that was seen before counts.",
-        impact: "Datagram mode limits the MTU to 2044 or 4092 bytes in place of 65520, which on older \
-            adapters can halve TCP throughput. Native RDMA is not affected.",
+        meaning: "The IPoIB interface is in datagram mode when it should be in connected mode, or the \
+            other way round.\n\n\
+            The expected mode comes from the first of these that gives one:\n\n\
+            1. fabricwatch's configuration.\n\
+            2. The interface's own network profile.\n\
+            3. `SET_IPOIB_CM` in openib.conf.\n\
+            4. The baseline, if the interface was seen in connected mode before.",
+        impact: "Datagram mode limits the MTU to 2044 or 4092 bytes instead of 65520. On older adapters, \
+            that can halve TCP throughput. Native RDMA is not affected.",
         diagnose: "cat /sys/class/net/INTERFACE/mode\n\
-            cut -c1-2 /sys/class/net/INTERFACE/address   # 80: it can do connected mode\n\
+            cut -c1-2 /sys/class/net/INTERFACE/address   # 80 means that connected mode is possible\n\
             grep -ri -e IPOIB_CM -e CONNECTED_MODE /etc/infiniband /etc/sysconfig/network-scripts",
-        fix: "The mode is set by whatever starts the interface, so one that is not started at boot stays in \
-            datagram mode. Set it now with `echo connected > /sys/class/net/INTERFACE/mode`, and make the \
-            interface start at boot.\n\n\
-            ConnectX-4 and later use enhanced IPoIB, which has only datagram mode and is faster for it. \
-            There, remove the declaration. An interface without a `mode` file has a kernel that was built \
-            without connected mode (`CONFIG_INFINIBAND_IPOIB_CM`).",
+        fix: "1. Set the mode now. For connected mode, run `echo connected > \
+            /sys/class/net/INTERFACE/mode`.\n\
+            2. Make the interface start at boot. Whatever starts the interface also sets its mode, so an \
+            interface that is not started at boot stays in datagram mode.\n\n\
+            Connected mode is not always possible:\n\n\
+            - ConnectX-4 and later use enhanced IPoIB, which has only datagram mode and is faster in it. \
+            On these cards, remove the setting that asks for connected mode.\n\
+            - If the interface has no `mode` file, the kernel was built without connected mode \
+            (`CONFIG_INFINIBAND_IPOIB_CM`).",
     },
     skip_reason: super::NO_INTERFACE,
     observe: None,
@@ -49,7 +56,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 cx,
                 out,
                 view,
-                format!("Interface is in {actual} mode; nothing declares one"),
+                format!("Interface is in {actual} mode; no mode is configured"),
             ),
             Some(intent) if intent.value == mode => {
                 _ = out.ok(view, format!("Interface is in {actual} mode, as intended"))

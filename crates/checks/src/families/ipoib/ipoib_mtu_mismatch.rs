@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "ipoib_mtu_mismatch",
-    title: "An IPoIB interface has a smaller MTU than declared",
+    title: "An IPoIB interface has a smaller MTU than expected",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::INTERFACE,
@@ -14,17 +14,21 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down", "ipoib_mode_mismatch"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The interface's MTU is below the one in our configuration or the host's files. In \
-            datagram mode the MTU cannot exceed that of the partition's broadcast group less 4 bytes: \
-            asking for 4092 in a 2048-byte group succeeds, and gives 2044.",
-        impact: "More packets and more CPU for the same data. Peers with a larger MTU may have their \
-            packets dropped.",
+        meaning: "The IPoIB interface has a smaller MTU than fabricwatch's configuration or the host's \
+            network files ask for.\n\n\
+            A common cause is the partition. In datagram mode, the MTU can be at most that of the \
+            partition's broadcast group, minus 4 bytes. If you ask for 4092 in a group of 2048 bytes, the \
+            command succeeds, but you get 2044.",
+        impact: "The same data takes more packets and more CPU. Packets from peers with a larger MTU may \
+            be dropped.",
         diagnose: "ip -d link show INTERFACE\n\
             saquery MCMR | grep -i -e mgid -e mtu     # 0x84 is 2048, 0x85 is 4096\n\
             cat /etc/opensm/partitions.conf           # on the subnet manager's host",
-        fix: "For 4092, give the partition `mtu=5` in the subnet manager, as in `Default=0x7fff, ipoib, \
-            mtu=5 : ALL=full;`, and restart it. Every port in the partition must support 4096. More than \
-            4092 needs connected mode. Otherwise run `ip link set INTERFACE mtu N`.",
+        fix: "- **If the MTU stays at 2044 and you want 4092,** first check that every port in the \
+            partition supports 4096. Then give the partition `mtu=5` in the subnet manager, as in \
+            `Default=0x7fff, ipoib, mtu=5 : ALL=full;`, and restart the subnet manager.\n\
+            - **If you want more than 4092,** the interface must be in connected mode.\n\
+            - **Otherwise,** run `ip link set INTERFACE mtu N`.",
     },
     skip_reason: super::NO_INTERFACE,
     observe: None,
@@ -86,14 +90,14 @@ fn remedy(cx: &Context, view: IpoibView<'_>, mtu: u32, expected: u32) -> String 
                 Some(false) => "This adapter has no other mode, so",
                 _ => "Use connected mode, or",
             };
-            format!("Datagram mode allows at most {LARGEST_GROUP}. {way} declare a smaller MTU.")
+            format!("Datagram mode allows at most {LARGEST_GROUP}. {way} configure a smaller MTU.")
         }
         Some(_) if mtu == DEFAULT_GROUP => format!(
             "The partition's broadcast group probably has OpenSM's default MTU of 2048. Give it `mtu=5` \
              in partitions.conf on the subnet manager and restart that, then {set}."
         ),
         _ if expected > LARGEST_CONNECTED => {
-            format!("IPoIB allows at most {LARGEST_CONNECTED}: declare that.")
+            format!("IPoIB allows at most {LARGEST_CONNECTED}. Configure that instead.")
         }
         _ => format!("Run {set}, and find what started the interface without it."),
     }

@@ -13,14 +13,23 @@ pub const CHECK: Check = Check {
     explained_by: &["port_down", "port_no_subnet_manager", "ipoib_link_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A bond stays up while one of its members works. A member has no link, has left the bond, is left out by \
-            the bond or by LACP, or is slower than the other or than it was. The standby of an active-backup bond may be \
-            slower by design, so it is held only to its own past.",
-        impact: "The standby or up to half of the bandwidth is gone, and the next fault takes the host off the network.",
+        meaning: "A bond is still up, but one of its members is not doing its share. A bond stays up as \
+            long as any member works, so this is easy to miss.\n\n\
+            It is reported when a member:\n\n\
+            - has no link,\n\
+            - has left the bond,\n\
+            - has a link, but is not used by the bond or by LACP,\n\
+            - is slower than another member, or\n\
+            - is slower than it was before.\n\n\
+            The standby of an active-backup bond may be slower by design, so it is compared only with its \
+            own earlier speed.",
+        impact: "The bond has lost its standby, or up to half of its bandwidth. One more fault can take \
+            the host off the network.",
         diagnose: "cat /proc/net/bonding/BOND     # each member's state and aggregator\n\
             ethtool MEMBER",
-        fix: "Check the member's cable, module and switch port. If it has a link and another aggregator, the two switch ports are \
-            not in one link aggregation group.",
+        fix: "1. Check the member's cable, transceiver and switch port.\n\
+            2. If the member has a link but is in a different aggregator, put both switch ports into the \
+            same link aggregation group.",
     },
     skip_reason: "no RoCE bond, and no IPoIB bond",
     observe: None,

@@ -17,27 +17,36 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "An adapter that is expected or remembered has no RDMA device, or an InfiniBand card is on \
-            the PCI bus without one. So is an Ethernet card whose RDMA-capable driver failed to start it: \
-            critical if the kernel log says so, and a warning if the driver is loaded and has not taken it.\n\n\
-            Renames, short driver reloads, virtual functions, members of a bond, and cards that a guest or \
-            container has taken are no faults. A guest's function that its host takes back is a note, as is a \
-            card that leaves the bus and never had an active port, unless `[[expect.device]]` names them. The \
-            hold is our choice, to outlast a driver reload.",
-        impact: "Every port of the adapter is unusable. Programs that pick devices by number may now pick \
-            the wrong one.",
+        meaning: "An adapter has disappeared, or its card is there but has no RDMA device.\n\n\
+            It is critical when:\n\n\
+            - an adapter that the configuration expects, or that this host had before, has no RDMA \
+            device,\n\
+            - an InfiniBand card is on the PCI bus without an RDMA device, or\n\
+            - the kernel log says that the RDMA-capable driver of an Ethernet card failed to start it.\n\n\
+            It is a warning when the driver of such an Ethernet card is loaded, but has not taken the \
+            card.\n\n\
+            It is only a note, unless `[[expect.device]]` names the device, when:\n\n\
+            - this is a virtual machine, and its host has taken back a virtual function, or\n\
+            - a card that never had an active port leaves the bus.\n\n\
+            It is not reported for a renamed device, a virtual function, a member of a bond, or a card \
+            that a guest or container has taken. A short driver reload is not reported either: we chose \
+            the hold to last longer than one.",
+        impact: "None of the adapter's ports can be used. Programs that pick devices by number may now \
+            pick the wrong one.",
         diagnose: "lspci -nnk -s ADDRESS    # is it on the bus, and has it a driver?\n\
             rdma link\n\
             dmesg | grep -i ADDRESS | tail -20",
-        fix: "If it is on the bus and its RDMA driver is not loaded, load it (`modprobe mlx5_ib`, `mlx4_ib`, \
-            `irdma`, `bnxt_re`). If the driver is loaded, the kernel log says why it refused the card; old \
-            firmware is a common cause. If the card is not on the bus, power the host off and on, and \
-            reseat it. A Soft-RoCE device does not survive a reboot: create it again with `rdma link \
-            add`.\n\n\
-            If the card was taken out on purpose, run `fabricwatch accept DEVICE`. To leave alone a card \
-            that is there but unused, put its PCI address into `exclude` under `[devices]`.",
+        fix: "1. Check whether the card is on the PCI bus. If it is not, power the host off, reseat the \
+            card, and power it on again.\n\
+            2. If the card is on the bus, load its RDMA driver: `modprobe mlx5_ib`, or `mlx4_ib`, `irdma` \
+            or `bnxt_re`.\n\
+            3. If the driver is already loaded, read the kernel log to see why it refused the card. Old \
+            firmware is a common cause.\n\n\
+            A Soft-RoCE device does not survive a reboot. Create it again with `rdma link add`.\n\n\
+            If the card was taken out on purpose, run `fabricwatch accept DEVICE`. If it is installed but \
+            unused, add its PCI address to `exclude` under `[devices]`.",
     },
-    skip_reason: "no RDMA device is present, expected or remembered",
+    skip_reason: "no RDMA device is present, expected or in the baseline",
     observe: None,
     judge,
 };
@@ -81,7 +90,8 @@ fn without_room(cx: &Context, out: &mut Verdicts) {
     let is_full = cx.baseline.adapters.len() >= MAX_ADAPTERS;
     let Some(first) = left_out.first().filter(|_| is_full) else { return };
     let reason = format!(
-        "the baseline is full at {MAX_ADAPTERS} adapters. It lacks {}, such as {}, whose loss would go unnoticed",
+        "the baseline is full at {MAX_ADAPTERS} adapters. It has no room for {} more, such as {}, whose \
+         loss would go unnoticed",
         left_out.len(),
         first.name
     );
@@ -274,6 +284,9 @@ fn advice(cx: &Context, function: &UnboundPciFunction) -> String {
         Some((module, false)) => {
             format!("Load its driver with `modprobe {module}`; if that fails, see {log}.")
         }
-        None => format!("See with `lspci -k` whether it has a driver, and with {log} what that said."),
+        None => format!(
+            "See with `lspci -k` whether it has a driver, and look for the driver's messages \
+            with {log}."
+        ),
     }
 }

@@ -16,15 +16,18 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The firmware or driver version does not match `[[expect.device]]`. With nothing expected, \
-            the card's firmware differs from that of most boards with the same id in this host; of two, the \
-            older is reported.",
-        impact: "Usually none at once. A card that missed an update keeps its bugs, and may negotiate or \
-            perform differently.",
+        meaning: "An adapter has a different firmware or driver version than it should.\n\n\
+            It is reported when:\n\n\
+            - the firmware or driver version does not match `[[expect.device]]`, or\n\
+            - no version is configured, and the firmware differs from that of most cards with the same \
+            board id in this host. If two versions are equally common, the older one is reported.",
+        impact: "Usually there is no immediate effect. A card that missed an update keeps its old bugs, \
+            and may negotiate its link or perform differently from the others.",
         diagnose: "grep . /sys/class/infiniband/*/{board_id,fw_ver}\n\
             mstflint -d ADDRESS query     # NVIDIA: the running and the flashed version",
-        fix: "Flash the firmware for this board id, then reset the card or reboot. A flashed version runs \
-            only after that. If the difference is intended, run `fabricwatch accept DEVICE`.",
+        fix: "1. Flash the right firmware for this board id, or install the expected driver.\n\
+            2. Reset the card or reboot. New firmware runs only after that.\n\n\
+            If a difference between the cards is intended, run `fabricwatch accept DEVICE`.",
     },
     skip_reason: "no RDMA device",
     observe: None,
@@ -47,8 +50,8 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 .gap(driver, expected, &Source::Config)
                 .affects(format!("every device of driver {driver}"))
                 .fix(
-                    "Install the expected driver for the running kernel, and reboot. Inbox drivers \
-                         mostly have no version.",
+                    "Install the expected driver for the running kernel, and reboot. Most drivers that \
+                     come with the kernel have no version.",
                 );
             continue;
         }

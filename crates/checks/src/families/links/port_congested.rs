@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "port_congested",
-    title: "A port keeps waiting to send, or discards what it should send",
+    title: "A port keeps waiting to send, or drops outgoing packets",
     severity: Status::Warning,
     about: About::OwnLink,
     main_source: sources::PORT_DETAILS,
@@ -17,43 +17,52 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "window",
             10,
-            "how far back congestion counts. Discards must go on for ten readings. Waits must go on for a \
-             quarter of the window, or for as long as half of their 32-bit counter lasts, but at least 45 \
-             seconds. These times are our choice, so the check only warns.",
+            "how far back congestion counts. Discards must go on for ten readings. Waiting must go on for \
+             a quarter of the window. If the 32-bit counter would be half full sooner, that shorter time \
+             is enough, but never less than 45 seconds. These times are our own choice, so the check only \
+             warns.",
         ),
         Setting::number(
             "wait_share",
             0.01,
-            "the share of the link's rate that waiting for credit may cost. A tick is 8 bytes on Quantum \
-             switches, by ibdiagnet's manual, and is taken to be so on adapters. Waiting is ordinary flow \
-             control and no vendor publishes a limit, so one percent is our choice.",
+            "the share of the link's rate that may be lost to waiting for credit. Waiting is counted in \
+             ticks. ibdiagnet's manual says that a tick is 8 bytes on Quantum switches, and we assume the \
+             same for adapters. Some waiting is ordinary flow control, and no vendor publishes a limit, so \
+             one percent is our own choice.",
         ),
         Setting::number(
             "waits_per_second",
             DEFAULT_WAITS,
-            "ticks in which the port had data and no credit. The default, from SckyzO's exporter, is only a \
-             floor under `wait_share`: it is 0.016 % of 400 Gb/s. Any other value takes the place of \
-             `wait_share`.",
+            "a limit on the ticks per second in which the port had data but no credit. The default comes \
+             from SckyzO's exporter and is only 0.016 % of 400 Gb/s, so it just serves as a minimum for \
+             `wait_share`. If you set any other value, it replaces `wait_share`.",
         ),
         Setting::number(
             "discards_per_second",
             1.0,
-            "packets dropped on the way out. A lossless fabric drops none; SckyzO's exporter alerts on this \
-             figure after 10 minutes, and NVSentinel on 100.",
+            "how many outgoing packets may be dropped per second. A lossless fabric drops none. SckyzO's \
+             exporter alerts when this rate has lasted 10 minutes, and NVSentinel alerts at 100.",
         ),
     ],
     runbook: Runbook {
-        meaning: "For a sustained time the port had data to send and no credit from the switch, or it \
-            dropped packets that had waited too long. The counter of waits has 32 bits, which is 0.7 \
-            seconds of a full stall at 400 Gb/s. Once it is full, the check says that it cannot tell.",
+        meaning: "The port cannot send its data as fast as it wants to, because something further along \
+            the path is congested.\n\n\
+            It is reported when, for a sustained time:\n\n\
+            - the port had data to send, but the switch gave it no credit (permission to send), or\n\
+            - the port dropped packets that had waited too long.\n\n\
+            A short burst is not reported.\n\n\
+            The counter of waits has only 32 bits. At 400 Gb/s, a complete stall fills it in 0.7 seconds. \
+            Once it is full, waiting can no longer be measured, and the check says so.",
         impact: "Throughput falls and latency rises, also for traffic that only shares a switch with the \
             congested path.",
         diagnose: "fabricwatch watch      # is this port simply full?\n\
             fabricwatch sweep      # slow or narrow links further on\n\
             ibqueryerrors --report-port --details   # as root: where others wait or discard",
-        fix: "The cause is downstream: many senders to one receiver, a degraded link between switches, or a \
-            receiver with a slow PCIe link. Mend that, or spread the load. If the workload always fills the \
-            fabric, raise `wait_share`.",
+        fix: "The cause is not at this port, but further along the path.\n\n\
+            1. Look for many hosts that send to one receiver, and spread that load.\n\
+            2. Look for a degraded link between switches, and repair it.\n\
+            3. Look for a receiver with a slow PCIe link.\n\n\
+            If your workload always fills the fabric, raise `wait_share`.",
     },
     skip_reason: super::NO_PORT,
     observe: Some(observe),
@@ -67,8 +76,7 @@ const FEWEST_READINGS: f64 = 10.0;
 const SHORTEST_SECONDS: f64 = 45.0;
 /// The series whose sustained rise is the seconds in which waits were above the limit.
 const TIME_WAITING: &str = "seconds of waiting";
-const TOO_NARROW: &str =
-    "port_xmit_wait is stuck at its maximum: its 32 bits are too narrow to tell what waiting costs";
+const TOO_NARROW: &str = "port_xmit_wait is stuck at its maximum, so waiting can no longer be measured";
 
 fn discard_budget(cx: &Context) -> f64 {
     cx.number("discards_per_second") * cx.span("window").as_secs_f64()

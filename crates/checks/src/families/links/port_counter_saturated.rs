@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "port_counter_saturated",
-    title: "An error counter is stuck at its maximum",
+    title: "An error counter is full, so new errors no longer show",
     severity: Status::Warning,
     about: About::OwnLink,
     main_source: sources::PORT_DETAILS,
@@ -14,15 +14,17 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down", "port_error_rate", "port_flapping"],
     settings: &[],
     runbook: Runbook {
-        meaning: "InfiniBand's error counters are 4, 8 or 16 bits wide, and stay at their maximum once they \
-            reach it. A saturated `port_xmit_wait` or traffic counter is ordinary, and is only a note. So \
-            are Omni-Path's counts of link replays and recoveries.",
-        impact: "The port has had many errors, and further ones cannot be seen: its graphs are flat and \
-            look healthy.",
+        meaning: "One of the port's error counters is full. InfiniBand's error counters have only 4, 8 or \
+            16 bits, and they stay at their maximum once they reach it.\n\n\
+            It is only a note for counters that fill up in normal use: `port_xmit_wait`, the traffic \
+            counters, and Omni-Path's counts of link replays and recoveries.",
+        impact: "The port has had many errors, and new ones cannot be seen. Its graphs are flat, and look \
+            healthy.",
         diagnose: "grep . /sys/class/infiniband/DEVICE/ports/PORT/counters/*",
-        fix: "Note the values, then reset the counters as root with `perfquery -R -C DEVICE -P PORT`; \
-            fabricwatch never resets one. If they rise again, `port_error_rate` or `port_flapping` will say \
-            so.",
+        fix: "1. Write down the values of the counters.\n\
+            2. As root, reset them with `perfquery -R -C DEVICE -P PORT`. fabricwatch never resets a \
+            counter itself.\n\n\
+            If they rise again, `port_error_rate` or `port_flapping` will report it.",
     },
     skip_reason: super::NO_PORT,
     observe: None,
@@ -54,7 +56,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         } else if errors.len() + harmless.len() > 0 {
             out.note(view, stuck(&[errors, harmless].concat()));
         } else {
-            out.ok(view, "No counter is saturated");
+            out.ok(view, "No counter is full");
         }
     }
 }

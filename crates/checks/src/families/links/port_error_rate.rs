@@ -17,53 +17,65 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "window",
             60,
-            "how far back errors count; NVSentinel's figure is for an hour too. The check fires as soon as the window's budget is spent.",
+            "how far back errors count. NVSentinel's limit is also for one hour. The fault is reported as \
+             soon as a limit is reached, without waiting for the window to end.",
         ),
         Setting::number(
             "bit_error_ratio",
             1e-13,
-            "the budget for symbol, receive and CRC errors, as a share of the bits that the link can carry: \
-             72 an hour at 200 Gb/s. InfiniBand allows 1e-12, where this check turns critical. NVSentinel \
-             acts at 120 symbol errors an hour, and UFM isolates a port at 1e-14, which is two or three \
-             errors in its 12 minutes.",
+            "the limit for symbol, receive and CRC errors, as a share of the bits that the link can carry. \
+             At 200 Gb/s, the default is 72 errors an hour. InfiniBand allows 1e-12, which is where this \
+             check turns critical. For comparison, NVSentinel acts at 120 symbol errors an hour, and UFM \
+             isolates a port at 1e-14, which is two or three errors in its 12 minutes.",
         ),
         Setting::number(
             "least_errors",
             10.0,
-            "the smallest such budget, for slow links. ibcheckerrs allows a total of 10.",
+            "the lowest that this limit can be, which matters on slow links. ibcheckerrs allows a total of \
+             10.",
         ),
         Setting::number(
             "recoveries",
             5.0,
-            "link retrainings in the window. A healthy link has none. ibcheckerrs allows a total of 10, and \
-             NVSentinel 5 a minute.",
+            "how many link retrainings in the window give a warning. A healthy link has none. ibcheckerrs \
+             allows a total of 10, and NVSentinel 5 a minute.",
         ),
         Setting::number(
             "integrity_errors",
             1.0,
-            "link integrity errors and buffer overruns in the window. The hardware raises one only after \
-             many errors, and NVSentinel takes any as fatal.",
+            "how many link integrity errors and buffer overruns in the window give a warning. The hardware \
+             counts one only after many errors, and NVSentinel treats any as fatal.",
         ),
         Setting::number(
             "critical_factor",
             10.0,
-            "how many budgets make it critical. Ten bring the errors to InfiniBand's limit of 1e-12, and retrainings \
-             and integrity errors to at least the totals at which ibcheckerrs fails a port.",
+            "the fault is critical at this many times the limit. At ten times, the errors reach \
+             InfiniBand's limit of 1e-12, and retrainings and integrity errors reach at least the totals \
+             at which ibcheckerrs fails a port.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Symbol, receive, CRC, recovery or integrity errors are rising faster than a sound link's. \
-            Old totals, counter resets, the burst that comes with losing the link, and bits that FEC \
-            corrected do not count. Nor do Omni-Path's routine replays and recoveries.",
-        impact: "Damaged packets are dropped and sent again, so latency has a long tail. The link may soon \
-            drop or lose lanes.",
+        meaning: "The link is damaging data on its way to this port.\n\n\
+            It is reported when symbol, receive, CRC, recovery or integrity errors rise faster than they \
+            would on a healthy link. It is a warning at the limits below, and critical at \
+            `critical_factor` times those limits.\n\n\
+            These do not count:\n\n\
+            - old totals and counter resets,\n\
+            - the burst of errors that comes with losing the link,\n\
+            - bits that forward error correction (FEC) repaired, and\n\
+            - Omni-Path's routine replays and recoveries.",
+        impact: "Damaged packets are dropped and sent again, so some messages take much longer than usual. \
+            The link may soon go down or lose lanes.",
         diagnose: "grep . /sys/class/infiniband/DEVICE/ports/PORT/counters/*err*\n\
             ethtool -S INTERFACE | grep -E 'crc|symbol'   # on Ethernet\n\
-            mlxlink -d DEVICE -m -c -e                    # NVIDIA: error ratio, optics and eye",
-        fix: "The errors are on the receiving side, so the fault is in the cable or at its far end. Reseat \
-            the cable and clean optical connectors; then replace it; then try another switch port. The \
-            finding clears when the errors have left the window, or with `fabricwatch clear DEVICE/PORT` \
-            after the repair.",
+            mlxlink -d DEVICE -m -c -e                    # NVIDIA: error ratio, light levels and signal \
+            quality",
+        fix: "Errors are counted where they arrive, so the fault is in the cable or at its far end.\n\n\
+            1. Reseat the cable, and clean its connectors if it is optical.\n\
+            2. If the errors go on, replace the cable.\n\
+            3. If they still go on, try another switch port.\n\
+            4. After the repair, run `fabricwatch clear DEVICE/PORT`. Otherwise the fault stays reported \
+            until the errors are older than `window`.",
     },
     skip_reason: super::NO_PORT,
     observe: Some(observe),
@@ -126,14 +138,14 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             |index: usize| rises[index].map(|rise| (index, rise, rise.whole() as f64 / budgets[index]));
         let worst = (0..ROLES.len()).filter_map(spent).max_by(|a, b| a.2.total_cmp(&b.2));
         let Some((index, rise, share)) = worst.filter(|(.., share)| *share >= 1.0) else {
-            super::ok_unless_blind(cx, out, view, &ROLES, "Link errors are within the budget");
+            super::ok_unless_blind(cx, out, view, &ROLES, "Link errors are below the limit");
             continue;
         };
         let status = if share >= cx.number("critical_factor") { Status::Critical } else { Status::Warning };
         let (errors, budget) = (text::count(rise.whole(), NOUNS[index]), budgets[index]);
         let (over, window) = (text::span(rise.over), text::span(cx.span("window")));
         let sound = if budget > 1.0 { format!("fewer than {budget} in {window}") } else { "none".into() };
-        let finding = out.add(status, view, format!("{errors} in {over}; a sound link has {sound}"));
+        let finding = out.add(status, view, format!("{errors} in {over}; a healthy link has {sound}"));
         finding.with("budget", budget).shown_by(super::counter_names(view, ROLES[index]));
         let remedy = remedy(cx, view, ROLES[index]);
         finding.fix(format!("{remedy} After the repair: {}.", super::clear(&view.subject())));

@@ -16,40 +16,44 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "window",
             60,
-            "how far back losses count, as in NVSentinel. They survive a restart of the daemon.",
+            "how far back link losses count. NVSentinel uses the same time. The count survives a restart \
+             of the daemon.",
         ),
         Setting::number(
             "warning",
             3.0,
-            "losses in the window. Reseating a cable costs one or two; gpud acts on the third recovery, and \
-             NVSentinel escalates at three events in an hour.",
+            "how many link losses in the window give a warning. Reseating a cable causes one or two. gpud \
+             acts on the third recovery, and NVSentinel escalates at three events in an hour.",
         ),
         Setting::number(
             "critical",
             6.0,
-            "losses in the window. Azure's health check drains a node at 5 in a day, but a page needs a \
-             link that is failing now.",
+            "how many link losses in the window are critical. Azure's health check drains a node at 5 in a \
+             day, but we page only for a link that is failing now.",
         ),
         Setting::minutes(
             "boot_grace",
             5,
-            "losses this soon after boot, or in the 15 minutes before it, do not count: drivers and scripts \
-             reset links then. A link that was already flapping keeps its earlier losses. Both times are our \
-             choice, and only ever take losses away.",
+            "link losses this soon after boot do not count, and neither do those in the 15 minutes before \
+             it, because drivers and scripts reset links then. A link that was already flapping keeps its \
+             earlier losses. Both times are our own choice, and can only lower the count.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The link was lost several times in the window. Losses between two polls count too: they \
-            are taken from the adapter's and the kernel's own counters. Totals from before the daemon \
-            started do not.",
-        impact: "Each loss stalls traffic for seconds, and can fail a job's queue pairs. On InfiniBand it \
-            also makes the subnet manager reroute. The link usually fails for good soon after.",
+        meaning: "The link has gone down several times within `window`.\n\n\
+            fabricwatch reads the adapter's and the kernel's own counters, so it also sees a loss that \
+            begins and ends between two polls. Losses from before the daemon started do not count.",
+        impact: "Each loss stalls traffic for seconds, and can break a job's connections (queue pairs). On \
+            InfiniBand, it also makes the subnet manager reroute. A flapping link usually fails completely \
+            soon after.",
         diagnose: "fabricwatch events --since 1d\n\
             dmesg -T | grep -iE 'link (up|down)|module' | tail\n\
             mlxlink -d DEVICE -m -c     # NVIDIA: signal quality and the module's temperature",
-        fix: "Reseat the cable, and clean optical connectors. If it goes on, replace the cable, then try \
-            another switch port. Many hosts flapping together point to the switch. After a repair, \
-            `fabricwatch clear DEVICE/PORT` forgets the losses.",
+        fix: "1. Check whether many hosts are flapping together. If so, look at their switch.\n\
+            2. Reseat the cable, and clean its connectors if it is optical.\n\
+            3. If the flapping goes on, replace the cable, then try another switch port.\n\
+            4. After the repair, run `fabricwatch clear DEVICE/PORT` so that the earlier losses no longer \
+            count.",
     },
     skip_reason: super::NO_PORT,
     observe: None,
@@ -80,7 +84,8 @@ fn remedy(view: PortView<'_>) -> &'static str {
     if location.is_guest_function() {
         "This is a virtual function, whose link the hypervisor owns. Have its operator check the parent port."
     } else if location.kind == FunctionKind::Software {
-        "The link is that of the interface under this device. Find what takes that down: a network manager, or its cable."
+        "This software device follows the link of its network interface. Find what takes that interface \
+         down: a network manager, or its cable."
     } else {
         "Reseat the cable and clean its connectors; if it goes on, replace it, then try another switch port."
     }

@@ -13,17 +13,22 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "device_fault", "port_down", "subnet_manager"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The cable has trained, but the port stays in INIT or ARMED. Only a subnet manager can \
-            make it ACTIVE. By default OpenSM sweeps every 10 seconds, so a port that has just come up is given a few \
-            sweeps.",
-        impact: "The port carries nothing. If the subnet manager is dead, ports that are already active \
-            keep working, but no host can join or come back.",
-        diagnose: "ibstat DEVICE PORT     # State: Initializing, SM lid: 0\n\
+        meaning: "The cable works, but no subnet manager has activated the port, so it stays in the state \
+            INIT or ARMED. Only a subnet manager can make a port ACTIVE.\n\n\
+            A port that has just come up is not reported at once. By default, OpenSM looks for new ports \
+            every 10 seconds, and the hold gives it a few tries.",
+        impact: "The port carries no traffic. If the subnet manager is dead, ports that are already active \
+            keep working, but no host can join the fabric or come back to it.",
+        diagnose: "ibstat DEVICE PORT     # shows State: Initializing, SM lid: 0\n\
             sminfo                 # on a host that works: is there a master?\n\
             journalctl -u opensm   # on the subnet manager's host",
-        fix: "Every subnet needs a subnet manager, on a managed switch or on a host: `systemctl enable \
-            --now opensm`. Two cards joined by a cable are a subnet too, and each port of a two-port card \
-            needs its own OpenSM (`-g PORT_GUID`). If a master runs, its log says why it refuses this port.",
+        fix: "1. Run `sminfo` on a host that works, to see whether the subnet has a master subnet \
+            manager.\n\
+            2. If it has none, start one on a managed switch, or on a host with `systemctl enable --now \
+            opensm`.\n\
+            3. If it has one, read that manager's log, which says why it refuses this port.\n\n\
+            Two cards that are joined directly by a cable also need a subnet manager. If both ports of a \
+            card are cabled that way, each needs its own OpenSM (`-g PORT_GUID`).",
     },
     skip_reason: "no InfiniBand port has a link",
     observe: None,

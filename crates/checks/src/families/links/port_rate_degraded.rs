@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "port_rate_degraded",
-    title: "A port runs below the rate that it should have",
+    title: "A port is slower than it should be",
     severity: Status::Critical,
     about: About::OwnLink,
     main_source: sources::PORT_DETAILS,
@@ -16,18 +16,25 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The port is active, but slower than the configuration expects or than it has been before, \
-            or it is InfiniBand on a single lane, which only XDR uses by design. It is a \
-            warning if it is only slower than most ports of \
-            the same board. Bonds are judged by `bond_member_down`, unless a rate is expected of them.",
+        meaning: "The port is active, but its link is slower than it should be.\n\n\
+            It is critical when the port:\n\n\
+            - is slower than the configuration expects,\n\
+            - is slower than it has been before, or\n\
+            - runs InfiniBand on a single lane. Only XDR does that by design.\n\n\
+            It is a warning when the port is only slower than most ports of the same board model in this \
+            host.\n\n\
+            A bond is checked by `bond_member_down` instead, unless the configuration gives it a rate.",
         impact: "Everything works, only slower. A collective job runs at the pace of its slowest link.",
         diagnose: "ibstat DEVICE PORT                  # the rate and width\n\
-            ibportstate -C DEVICE -P PORT -D 0 PORT   # supported, enabled and active, as root\n\
+            ibportstate -C DEVICE -P PORT -D 0 PORT   # as root: the supported, enabled and active rates\n\
             ethtool INTERFACE                   # on Ethernet: what each end advertises",
-        fix: "Lost lanes mean a bad or half-seated cable: reseat it at both ends, then replace it. A lower \
-            speed on all lanes means a cable or switch port of an older generation, or one that is \
-            configured down.\n\n\
-            If the lower rate is intended, run `fabricwatch accept DEVICE/PORT`, or declare it:\n\n\
+        fix: "Compare the width and the speed with what they should be.\n\n\
+            - **If lanes are missing,** the cable is bad or not fully plugged in. Reseat it at both ends. \
+            If that does not help, replace it.\n\
+            - **If all lanes run at a lower speed,** the cable or the switch port is of an older \
+            generation, or a port is configured for a lower speed. Replace or reconfigure it.\n\n\
+            If the lower rate is intended, run `fabricwatch accept DEVICE/PORT`, or put the rate into the \
+            configuration:\n\n\
             ```toml\n\
             [[expect.port]]\n\
             device = \"mlx5_1\"\n\
@@ -63,7 +70,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         }
         // A bond's `rate` file shows one member, and its interface the sum of those that are up.
         if view.is_bond() && (configured(view).is_none() || view.interface.is_none()) {
-            out.skip(view, "a bond is judged by its members");
+            out.skip(view, "a bond's members are checked instead");
             continue;
         }
         let Some(rate) = out.need(view, rate(view)) else { continue };
@@ -134,14 +141,14 @@ fn report(
             .into()
     } else if lanes.is_some_and(|(actual, expected)| actual >= expected) {
         format!(
-            "No lane is lost. Check that the cable and the switch port are made and set for {}, \
+            "No lane is lost. Check that the cable and the switch port are rated and configured for {}, \
              then reseat or replace the cable",
             expected.total
         )
     } else {
         format!(
-            "Reseat the cable at both ends, check that it and the switch port are made and set for {}, \
-             then replace the cable",
+            "Reseat the cable at both ends, check that it and the switch port are rated and configured for \
+             {}, then replace the cable",
             expected.total
         )
     };

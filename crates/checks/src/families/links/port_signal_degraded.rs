@@ -18,31 +18,42 @@ pub const CHECK: Check = Check {
         Setting::number(
             "errors",
             25.0,
-            "errors in the window that FEC could not correct. That is 100 an hour, as for `subnet_link_signal`. \
-             They must come in at least three readings, so one burst is not enough.",
+            "how many errors that FEC could not correct give a warning, if they fall within the window. \
+             The default is 100 an hour, as for `subnet_link_signal`. They must be spread over at least \
+             three readings, so one burst is not enough.",
         ),
         Setting::number(
             "share_of_fec_limit",
             0.5,
-            "how close the raw error ratio may come to what FEC can bear. That is taken as 2.4e-4 on lanes of \
-             50 Gb/s and more (PAM4), and 5e-5 on slower ones. Half is our choice: healthy links stay far below it.",
+            "how close the raw error ratio may come to the most that FEC can correct. We take that to be \
+             2.4e-4 on lanes of 50 Gb/s and more (PAM4), and 5e-5 on slower lanes. One half is our own \
+             choice; healthy links stay far below it.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Fast links always have some bit errors, and forward error correction (FEC) repairs them. On this \
-            link, errors that FEC could not repair keep coming, or the share of bits that it repairs (the raw error \
-            ratio) is close to the most that it can handle. A raw ratio such as 1e-6 is normal from 50 Gb/s a lane. \
-            Old totals, a single burst, and the errors that come with losing the link do not count.\n\n\
-            The counts come from `ethtool`. An InfiniBand port has them only with mlx5, and only if it has an IPoIB \
-            interface, which needs no address.",
-        impact: "Each error that is not repaired damages a packet, which is sent again after a delay. A link near \
-            the limit loses nothing yet, and will with a little more heat or dust.",
-        diagnose: "ethtool -S INTERFACE | grep -E 'corrected|symbol_err|err_lane|fec'   # twice, a minute apart\n\
+        meaning: "The link's signal is poor. Fast links always have some bit errors, which forward error \
+            correction (FEC) repairs. On this link, FEC cannot keep up, or soon may not.\n\n\
+            It is reported when:\n\n\
+            - errors that FEC could not repair keep coming, or\n\
+            - the share of bits that FEC repairs (the raw error ratio) is close to the most that it can \
+            handle.\n\n\
+            A raw ratio such as 1e-6 is normal on lanes of 50 Gb/s and more. Old totals, a single burst, \
+            and the errors that come with losing the link do not count.\n\n\
+            The counts come from `ethtool`. An InfiniBand port has them only if it uses the mlx5 driver \
+            and has an IPoIB interface. That interface needs no address.",
+        impact: "Each error that is not repaired damages a packet, which is sent again after a delay. A \
+            link near the limit loses nothing yet, but a little more heat or dust can change that.",
+        diagnose: "ethtool -S INTERFACE | grep -E 'corrected|symbol_err|err_lane|fec'   # twice, a minute \
+            apart\n\
             ethtool --include-statistics --show-fec INTERFACE                     # on Ethernet\n\
-            mlxlink -d DEVICE -m -c -e                                            # NVIDIA: ratios, light and eye",
-        fix: "Errors are counted where they arrive, so suspect the cable and its far end. Reseat the cable and \
-            clean optical connectors; then replace it; then try another switch port. The finding clears when the \
-            errors have left the window, or with `fabricwatch clear DEVICE/PORT` after the repair.",
+            mlxlink -d DEVICE -m -c -e                                            # NVIDIA: error ratios, \
+            light levels and signal quality",
+        fix: "Errors are counted where they arrive, so suspect the cable and its far end.\n\n\
+            1. Reseat the cable, and clean its connectors if it is optical.\n\
+            2. If the errors go on, replace the cable.\n\
+            3. If they still go on, try another switch port.\n\
+            4. After the repair, run `fabricwatch clear DEVICE/PORT`. Otherwise the fault stays reported \
+            until the errors are older than `window`.",
     },
     skip_reason: super::NO_PORT,
     observe: Some(observe),
@@ -97,7 +108,7 @@ fn totals(statistics: &Statistics, blocks: Option<u64>) -> Reading<Vec<(&'static
     ];
     let present = Vec::from_iter(all.into_iter().filter_map(|(name, total)| Some((name, total?))));
     if present.is_empty() {
-        Reading::absent("the driver has no counters of FEC")
+        Reading::absent("the driver has no FEC counters")
     } else {
         Reading::Present(present)
     }
@@ -144,7 +155,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         } else if !view.port.has_link() {
             out.skip(view, super::PORT_DOWN);
         } else if cables.is_empty() {
-            out.skip(view, "the port has no network interface, which the counters of FEC come from");
+            out.skip(view, "the port has no network interface, which is needed to read FEC counters");
         } else if let Some(cable) = cables.iter().find(|cable| cable.totals.get().is_none()) {
             out.need(view, cable.totals.as_ref());
         } else if cables.iter().any(has_history) {
@@ -174,7 +185,10 @@ fn near_the_limit(cx: &Context, view: PortView<'_>, key: &str, cable: &Cable) ->
     let ratio = rise.count / (speed.bytes_per_second() * 8.0 * rise.over.as_secs_f64());
     (ratio.is_finite() && ratio >= limit * cx.number("share_of_fec_limit")).then(|| {
         let over = text::span(rise.over);
-        format!("The raw bit error ratio was {ratio:.1e} over {over}, and FEC can bear about {limit:e}")
+        format!(
+            "The raw bit error ratio was {ratio:.1e} over {over}, and FEC can correct up to about \
+            {limit:e}"
+        )
     })
 }
 

@@ -26,35 +26,45 @@ pub const CHECK: Check = Check {
             "window",
             5,
             "the time over which the rate is averaged. A short burst is ignored; the rate must stay high \
-             for at least three readings. Both are our choice, so the check only warns.",
+             for at least three readings. Both are our own choice, so the check only warns.",
         ),
         Setting::number(
             "retransmissions_per_second",
             1.0,
-            "time-outs and sequence errors. A lossless fabric has next to none, and NVSentinel has this \
-             figure for time-outs. Raise it on RoCE that is lossy by design.",
+            "how many time-outs and sequence errors per second give a warning. A lossless fabric has \
+             almost none, and NVSentinel uses the same limit for time-outs. Raise it if your RoCE network \
+             is lossy by design.",
         ),
         Setting::number(
             "retries_exhausted",
             3.0,
-            "queue pairs that gave up in the window; on EFA, peers that did not answer. They must fall into \
-             three readings, or as many as this number if it is lower, because one peer that exits breaks all \
-             of its connections at once. No figure is published, so this is our choice.",
+            "how many connections (queue pairs) must run out of retries in the window to give a warning. \
+             On EFA, it counts peers that did not answer. One peer that exits breaks all its connections \
+             at once, so the failures must be spread over three readings, or over this many if you set it \
+             lower. No limit is published, so this is our own choice.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The adapter keeps sending packets again because they were lost or not acknowledged, or \
-            connections use up their retries again and again. Flushes at teardown and receiver-not-ready \
-            retries, which come from applications, do not count. Nor does one peer that exits: a killed \
-            `ib_write_bw` cost the healthy side 241 retries on Soft-RoCE.",
+        meaning: "RDMA packets are being lost between this port and its peers.\n\n\
+            It is reported when:\n\n\
+            - the adapter keeps resending packets that were lost or not acknowledged, or\n\
+            - connections run out of retries again and again.\n\n\
+            These do not count:\n\n\
+            - Flushes when a connection is closed, and receiver-not-ready retries. Both are caused by \
+            applications.\n\
+            - A single peer that exits. On Soft-RoCE, killing one `ib_write_bw` caused 241 retries on the \
+            healthy side.",
         impact: "A time-out stalls its connection for many milliseconds. When retries run out, the \
             application sees an error, and most jobs end.",
         diagnose: "rdma statistic show link DEVICE/PORT\n\
             ethtool -S INTERFACE | grep -E 'discard|pause|crc'   # on RoCE\n\
             fabricwatch sweep                                    # on InfiniBand",
-        fix: "If many hosts report it at once, look for a peer that crashed or a switch link with errors. \
-            On RoCE, check that PFC and ECN are set for the same priority on every hop, and that the MTU is \
-            the same all the way. After the repair, `fabricwatch clear DEVICE/PORT` forgets the counts.",
+        fix: "1. If many hosts report this at once, look for a peer that crashed, or for a link between \
+            switches that has errors.\n\
+            2. On RoCE, check that PFC and ECN are set for the same priority on every hop.\n\
+            3. On RoCE, check that the MTU is the same along the whole path.\n\
+            4. After the repair, run `fabricwatch clear DEVICE/PORT` so that the earlier errors no longer \
+            count.",
     },
     skip_reason: super::NO_PORT,
     observe: Some(observe),

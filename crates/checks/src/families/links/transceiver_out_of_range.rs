@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "transceiver_out_of_range",
-    title: "A transceiver is past its own thresholds",
+    title: "A transceiver's temperature or light level is outside its limits",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::TRANSCEIVER,
@@ -14,14 +14,19 @@ pub const CHECK: Check = Check {
     explained_by: &["port_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "An optical module measures its temperature and the light that it sends and receives, and carries its maker's \
-            limits for them. One reading is past its warning limit. Lanes below -30 dBm, where no receiver works, are not judged: they are unused, \
-            or the link is down and reported as such.",
+        meaning: "A transceiver is too hot or too cold, or its light is too weak or too strong. An optical \
+            module measures its temperature and the light that it sends and receives, and it stores its \
+            maker's limits for them.\n\n\
+            It is reported when a reading is outside the maker's warning limit.\n\n\
+            Lanes below -30 dBm are not checked. No receiver works at that level, so either the lane is \
+            unused, or the link is down and is reported as such.",
         impact: "Bit errors rise, and the link may start to flap or go down.",
         diagnose: "ethtool -m INTERFACE                        # readings and thresholds\n\
             ethtool -S INTERFACE | grep -E 'corrected|symbol|crc'",
-        fix: "For weak received light, clean and reseat both connectors, then look at the fibre and the far module. For weak \
-            transmitted light, replace this module. For heat, check the airflow over the cage.",
+        fix: "- **Weak received light:** clean and reseat both connectors. If that does not help, check \
+            the fibre and the module at the far end.\n\
+            - **Weak transmitted light:** replace this module.\n\
+            - **Too hot:** check the airflow over the module's cage.",
     },
     skip_reason: "no Ethernet port",
     observe: None,

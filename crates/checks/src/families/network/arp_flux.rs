@@ -16,24 +16,30 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "Two or more RDMA interfaces of this host have addresses in one IPv4 subnet. By default, Linux answers an ARP \
-            request for any of its addresses on every interface that hears it, so a peer can learn the wrong adapter for an \
-            address. With `rp_filter = 1` or `arp_filter = 1`, only the interface that the routes lead to may answer, which \
-            can be the wrong one or none.\n\n\
-            fabricwatch works this out from the settings and routes, and sends no packet. It assumes that interfaces in one \
-            subnet hear the same broadcasts. It leaves out bond members, interfaces in different VRFs, and interfaces \
-            without RDMA.",
+        meaning: "Peers may be sending traffic to the wrong adapter of this host. Two or more of its RDMA \
+            interfaces have addresses in the same IPv4 subnet, and ARP requests are not answered by the \
+            right one alone.\n\n\
+            It is reported when:\n\n\
+            - Another interface also answers for an address. This is Linux's default: every interface that \
+            hears a request answers for all of the host's addresses.\n\
+            - Only the wrong interface answers, or none does. With `rp_filter = 1` or `arp_filter = 1`, \
+            only the interface that the routes lead to may answer.\n\n\
+            Bond members, interfaces in different VRFs, and interfaces without RDMA are not checked.\n\n\
+            fabricwatch works this out from the host's settings and routes, and sends no packets. It \
+            assumes that interfaces in the same subnet hear the same broadcasts.",
         impact: "Ping may work while RDMA connections to one address time out, or work only some of the time. Traffic \
             that should use several adapters ends up on one.",
         diagnose: "ip -br address                        # which interfaces share a subnet\n\
             sysctl -ar 'arp_(ignore|filter)|rp_filter'\n\
             ip route get PEER from ADDRESS        # the interface that a reply leaves by\n\
             arping -b -c 2 -I INTERFACE ADDRESS   # on a peer: only the owner's MAC address should answer",
-        fix: "Run the `sysctl` command in the finding, and put the same settings into a file in `/etc/sysctl.d/`. Then run \
-            `ip neigh flush all` on the peers, or wait a few minutes.\n\n\
-            If you must keep `rp_filter = 1`, set `arp_ignore = 1` and give each address a routing table of its own: \
-            `ip route add SUBNET dev INTERFACE table N` and `ip rule add from ADDRESS table N`. That also makes TCP leave by the \
-            right adapter. A separate subnet for each adapter needs none of this.",
+        fix: "1. Run the `sysctl` command from the finding.\n\
+            2. Put the same settings into a file in `/etc/sysctl.d/`, so that they survive a reboot.\n\
+            3. Run `ip neigh flush all` on the peers, or wait a few minutes.\n\n\
+            If you must keep `rp_filter = 1`, set `arp_ignore = 1` and give each address its own routing \
+            table, with `ip route add SUBNET dev INTERFACE table N` and `ip rule add from ADDRESS table \
+            N`. That also makes TCP traffic leave through the right adapter.\n\n\
+            You need none of this if each adapter has its own subnet.",
     },
     skip_reason: NOTHING_TO_SAY,
     observe: None,

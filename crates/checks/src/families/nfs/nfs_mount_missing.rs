@@ -24,23 +24,31 @@ pub const CHECK: Check = Check {
     settings: &[Setting::minutes(
         "boot_grace",
         3,
-        "how long after boot a mount may still be missing. mount.nfs itself tries for 2 minutes.",
+        "how long after boot a mount may still be missing. The default is longer than the 2 minutes for \
+         which mount.nfs keeps trying, according to nfs(5).",
     )],
     runbook: Runbook {
-        meaning: "fstab, a mount unit or our configuration asks for this mount over RDMA, and it is not \
-            there. Mounts with `noauto` and automounts may be absent. A mount point may be a symbolic link; the \
-            same export under any other path does not count.\n\n\
-            A line that mentions RDMA and cannot be mounted as written is named too, also in a unit or a map: a \
-            space in the options, a misspelled transport, a missing field. That is a warning if the mount is \
-            not made at boot, or is there all the same.\n\n\
-            Basis: `boot_grace` outlasts the 2 minutes for which mount.nfs retries, by nfs(5).",
-        impact: "Programs find an empty folder, and what they write there fills the local disk.",
+        meaning: "An NFS file system that should be mounted over RDMA is not mounted.\n\n\
+            It is reported when:\n\n\
+            - fstab, a mount unit or fabricwatch's configuration asks for the mount, and it is not there. \
+            The mount point may be a symbolic link, but the same export at any other path does not count.\n\
+            - A line in fstab, a unit or an automount map mentions RDMA, but cannot be mounted as written. \
+            Examples are a space in the options, a misspelled transport, or a missing field. This is only \
+            a warning if the mount is not made at boot, or is mounted anyway.\n\n\
+            Automounts and mounts with `noauto` are not reported when they are absent.",
+        impact: "Programs find an empty directory, and what they write there fills the local disk.",
         diagnose: "systemctl status \"$(systemd-escape -p --suffix=mount MOUNTPOINT)\"\n\
             mount -v MOUNTPOINT\n\
             cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
-        fix: "Correct the line, if the finding names a flaw. Run `mount MOUNTPOINT`. If that works, the mount was tried at boot before the port was \
-            active: add `_netdev` and `x-systemd.automount` to its options. \"Connection refused\" means \
-            that the server has no RDMA listener; a protocol error, that `rpcrdma` is missing here.",
+        fix: "1. If the finding names a mistake in a line, correct it.\n\
+            2. Run `mount MOUNTPOINT`.\n\n\
+            What to do next depends on the result:\n\n\
+            - **It works.** The mount was tried at boot before the port was active. Add `_netdev` and \
+            `x-systemd.automount` to its options.\n\
+            - **\"Connection refused\".** The server is not listening for RDMA. See \
+            `nfsd_rdma_listener_missing`.\n\
+            - **A protocol error.** The module `rpcrdma` is missing on this host. See \
+            `nfs_rdma_unavailable`.",
     },
     skip_reason: "no mount that starts at boot asks for RDMA",
     observe: None,
@@ -120,7 +128,8 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         } else if may_be_linked {
             out.unknown(
                 subject,
-                "its export is mounted under another path, and we cannot see whether it links there",
+                "its export is mounted under another path, and the mount point may or may not be a \
+                 symbolic link to that path",
             )
             .fix("If the mount point is a symbolic link, name its target instead. Otherwise mount it.");
         } else if booting && cx.standing(mountpoint).is_some() {

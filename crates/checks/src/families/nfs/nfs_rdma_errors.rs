@@ -20,30 +20,42 @@ pub const CHECK: Check = Check {
         "nfs_transport_stalled",
     ],
     settings: &[
-        Setting::minutes("window", 10, "how far back events count."),
+        Setting::minutes("window", 10, "how far back reconnections and bad replies count."),
         Setting::number(
             "reconnects",
             5.0,
-            "reconnections of one lane in the window. A lane closes after 5 idle minutes, so two are \
-             ordinary.",
+            "how many times one connection must reconnect in the window to give a warning. With \
+             `nconnect`, each connection is counted separately. The kernel closes a connection after 5 \
+             idle minutes, so two in 10 minutes are normal.",
         ),
-        Setting::number("errors", 5.0, "bad replies in the window. A sound connection has none."),
+        Setting::number(
+            "errors",
+            5.0,
+            "how many bad replies in the window give a warning. A healthy \
+         connection has none.",
+        ),
     ],
     runbook: Runbook {
-        meaning: "The mount's RDMA connection keeps being made anew, or the server's replies cannot be \
-            understood. Totals from before the daemon started do not count. Nor do failed marshals: the \
-            kernel counts one whenever it refills its pool of memory regions, as any large transfer makes it do.\n\n\
-            Basis: the kernel closes a lane after 5 idle minutes, so idling explains two reconnections in 10 \
-            minutes, and no bad reply. The limits of 5 are our own margin above that, so this is never critical.",
+        meaning: "The mount's RDMA connection is unreliable.\n\n\
+            It is reported when:\n\n\
+            - the connection keeps dropping and reconnecting, or\n\
+            - the client cannot understand the server's replies.\n\n\
+            Totals from before the daemon started do not count. Neither does the kernel's count of failed \
+            marshals, which rises whenever the kernel refills its pool of memory regions, as it does in \
+            any large transfer.\n\n\
+            An idle mount can reconnect twice in 10 minutes, and should have no bad replies. The limits of \
+            5 are our own margin above that, so this check is never critical.",
         impact: "Each reconnection stalls the mount for some seconds. A bad reply can reach the application \
             as an I/O error.",
         diagnose: "grep -e ^device -e xprt: /proc/self/mountstats\n\
             rdma statistic show\n\
             dmesg -T | grep -iE 'rpcrdma|nfs' | tail     # here and on the server",
-        fix: "Reconnections come from the path or the server: look for link errors at both ends, and for \
-            restarts of nfsd. Bad replies point to a bug, or to a request that the server refuses as \
-            too large: update the kernel on both sides, and try a smaller `rsize` and `wsize`. After the repair, \
-            `fabricwatch clear MOUNTPOINT` forgets the counts.",
+        fix: "- **Reconnections** are caused by the network or the server. Look for link errors at both \
+            ends, and for restarts of nfsd.\n\
+            - **Bad replies** suggest a bug, or a request that the server refuses as too large. Update the \
+            kernel on both sides, and try a smaller `rsize` and `wsize`.\n\n\
+            After the repair, run `fabricwatch clear MOUNTPOINT` so that the earlier errors no longer \
+            count.",
     },
     skip_reason: "no NFS mount runs on RDMA",
     observe: Some(observe),

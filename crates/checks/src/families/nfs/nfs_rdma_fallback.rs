@@ -18,21 +18,29 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "RDMA was asked for, and the mount runs on TCP. NFSv4 keeps one client for each server and \
-            minor version, and a new mount joins it whatever transport it asks for: the first mount wins, \
-            and nothing is logged. Referrals fall back silently too. The kernel forgets the request, so we \
-            take it from our configuration, fstab, mount units, automount maps, nfsmount.conf, utab, a \
-            `port=20049` left in the options, or the baseline. `mountproto=tcp` on NFSv3 is no fallback.",
-        impact: "The data goes through the kernel's TCP stack: less throughput, more latency, more CPU, and \
-            no GPUDirect Storage.",
+        meaning: "This mount should use RDMA, but it uses TCP.\n\n\
+            The usual cause is another mount of the same server. NFSv4 keeps one client for each server \
+            and minor version, and a new mount joins that client, whatever transport it asks for. So the \
+            first mount decides for all of them, and nothing is logged. Referrals can also fall back to \
+            TCP silently.\n\n\
+            The kernel does not keep what a mount asked for. fabricwatch finds that in:\n\n\
+            - its own configuration,\n\
+            - fstab, mount units, automount maps, nfsmount.conf or utab,\n\
+            - a `port=20049` that is left in the mount's options, or\n\
+            - the baseline, if the mount used RDMA before.\n\n\
+            `mountproto=tcp` on NFSv3 is normal, and is not reported.",
+        impact: "The data goes through the kernel's TCP stack. That means less throughput, more latency, \
+            more CPU use, and no GPUDirect Storage.",
         diagnose: "findmnt -t nfs,nfs4 -o TARGET,SOURCE,OPTIONS   # proto= is the transport in use\n\
-            cat /proc/fs/nfsfs/servers                     # one line for each client; port 801 is TCP's \
-            2049\n\
+            cat /proc/fs/nfsfs/servers                     # one line for each client; port 801 is 2049 in \
+            hex, so TCP\n\
             cat /proc/fs/nfsd/portlist                     # on the server: is there an rdma line?",
-        fix: "Unmount every mount of that server and version, also those in containers, then mount the RDMA \
-            one first. A remount is refused. To keep it so, give all of them `proto=rdma,port=20049`, or \
-            give the TCP ones another minor version.\n\n\
-            If TCP is intended, declare it:\n\n\
+        fix: "The kernel refuses to change the transport by a remount, so:\n\n\
+            1. Unmount every mount of that server and NFS version, including those in containers.\n\
+            2. Mount the RDMA one first, then the others.\n\
+            3. To keep it from happening again, give all of them `proto=rdma,port=20049`, or give the TCP \
+            mounts a different minor version.\n\n\
+            If TCP is intended, say so in the configuration:\n\n\
             ```toml\n\
             [[expect.nfs]]\n\
             mountpoint = \"/data\"\n\
@@ -76,7 +84,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
 
     for ((subject, mount), intent) in super::subjects(cx, client).zip(&intents) {
         let Some(transport) = mount.transport else {
-            out.unknown(subject, "the mount's options name no transport that we know");
+            out.unknown(subject, "the mount's options name no known transport");
             continue;
         };
         let actual = super::name(transport);
@@ -125,7 +133,8 @@ fn without_room(cx: &Context, out: &mut Verdicts, is_configured: impl Fn(&Mount)
         return;
     }
     let subject = Subject::new(Kind::Group, "baseline");
-    let full = format!("baseline is full at {MAX_MOUNTS} mounts, and lacks {}", left_out.len());
+    let full =
+        format!("baseline is full at {MAX_MOUNTS} mounts, and has no room for {} more", left_out.len());
     match left_out.iter().find(|mount| !is_named(mount)) {
         Some(mount) => out
             .unknown(subject, &format!("the {full}. A fallback of {} may go unnoticed", mount.mountpoint))

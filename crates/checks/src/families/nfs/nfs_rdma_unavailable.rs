@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "nfs_rdma_unavailable",
-    title: "NFS over RDMA is wanted, but its kernel module cannot work",
+    title: "NFS over RDMA is configured, but its kernel module cannot work",
     severity: Status::Critical,
     about: About::Other,
     main_source: sources::NFS_MODULE,
@@ -18,18 +18,25 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "A mount or the server asks for RDMA, and `rpcrdma`, the one module behind both, is \
-            missing, is forbidden in modprobe.d, does not fit the running RDMA stack, or is the dummy that \
-            MLNX_OFED installs when it is built without NFS/RDMA. A module that is merely not loaded yet is \
-            no fault: the kernel loads it on demand.",
-        impact: "RDMA mounts fail with a protocol error, and nfsd starts on TCP alone.",
+        meaning: "A mount or the NFS server on this host asks for RDMA, but the kernel module `rpcrdma` \
+            cannot work. Both the client and the server need it.\n\n\
+            It is reported when the module:\n\n\
+            - is not installed,\n\
+            - is forbidden in modprobe.d,\n\
+            - does not match the running RDMA drivers, or\n\
+            - is the dummy that MLNX_OFED installs when it is built without NFS over RDMA.\n\n\
+            A module that is just not loaded yet is not reported, because the kernel loads it on demand.",
+        impact: "RDMA mounts fail with a protocol error, and the NFS server starts with TCP only.",
         diagnose: "modinfo rpcrdma | grep -E '^(filename|version)'   # version 2.0.1 is the dummy\n\
             modprobe -v rpcrdma; dmesg | tail\n\
-            cat /sys/module/ib_core/taint                     # O: a vendor's driver",
-        fix: "With MLNX_OFED or DOCA, install its own module: the package `mlnx-nfsrdma-dkms` or \
-            `kmod-mlnx-nfsrdma`, or `mlnxofedinstall --with-nfsrdma`. The inbox module cannot load on top \
-            of the vendor's `ib_core`. With the inbox driver, install the kernel's extra modules, such as \
-            `linux-modules-extra-$(uname -r)`.",
+            cat /sys/module/ib_core/taint                     # the letter O means a vendor's driver",
+        fix: "- **With MLNX_OFED or DOCA,** install the vendor's own module: the package \
+            `mlnx-nfsrdma-dkms` or `kmod-mlnx-nfsrdma`, or run `mlnxofedinstall --with-nfsrdma`. The \
+            module that comes with the kernel cannot load on top of the vendor's `ib_core`.\n\
+            - **With the kernel's own (inbox) drivers,** install the kernel's extra modules, such as \
+            `linux-modules-extra-$(uname -r)`.\n\
+            - **If modprobe.d forbids the module,** remove the line that the finding names.\n\n\
+            Then load the module with `modprobe rpcrdma`.",
     },
     skip_reason: "nothing asks for NFS over RDMA",
     observe: None,

@@ -22,22 +22,28 @@ pub const CHECK: Check = Check {
     ],
     settings: &[],
     runbook: Runbook {
-        meaning: "With `nfs_servers = true` under `[probe]`, the daemon connects to the server of each RDMA mount \
-            once a minute, and makes the NFS call that does nothing. Twice in a row the connection was refused or \
-            got no answer. This finds a lost server while the mount is idle, before anything hangs on it. A server \
-            that takes the connection and does not answer the call within 3 s may only be busy, and is a warning.\n\n\
-            Basis: the NFS client connects in the same way, so it would fail too.",
+        meaning: "The server of this mount does not answer over RDMA. The NFS client connects in the same \
+            way as this check, so it would fail too. The check finds a lost server while the mount is \
+            idle, before any program hangs.\n\n\
+            It runs only with `nfs_servers = true` under `[probe]`. The daemon then connects to the server \
+            of each RDMA mount once a minute, and makes the NFS call that does nothing (NULL).\n\n\
+            - It is critical when the connection is refused or gets no answer twice in a row.\n\
+            - It is a warning when the server accepts the connection, but does not answer the call within \
+            3 s. The server may only be busy.",
         impact: "The next process that needs a new connection to the server hangs. An RDMA mount never falls back \
             to TCP by itself.",
         diagnose: "fabricwatch ping --nfs SERVER  # names the step that fails\n\
             fabricwatch ping SERVER        # does its kernel answer over RDMA?\n\
             cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
-        fix: "If the connection is refused, the path works and nfsd was probably restarted without RDMA; on the \
-            server, run `echo 'rdma 20049' > /proc/fs/nfsd/portlist`. If nothing answers, mend the path: this \
-            host's port, the switches, then the server's port. If only the call goes unanswered, look at the \
-            server's load and its number of nfsd threads.",
+        fix: "- **If the connection is refused,** the network works, and nfsd was probably restarted \
+            without RDMA. On the server, run `echo 'rdma 20049' > /proc/fs/nfsd/portlist`.\n\
+            - **If nothing answers,** check the path in order: this host's port, the switches, then the \
+            server's port.\n\
+            - **If only the call gets no answer,** look at the server's load and at its number of nfsd \
+            threads.",
     },
-    skip_reason: "no NFS server is probed: that takes an RDMA mount, `nfs_servers` under [probe], and the daemon",
+    skip_reason: "no NFS server is probed: that needs an RDMA mount, `nfs_servers` under [probe], and the \
+        daemon",
     observe: None,
     judge,
 };
@@ -67,7 +73,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             ),
             ServerAnswer::NoReply => (
                 Status::Warning,
-                "takes RDMA connections, and does not answer a call".into(),
+                "accepts RDMA connections, but does not answer NFS calls".into(),
                 "On the server, look at the load and at the number of nfsd threads.".into(),
             ),
             ServerAnswer::Unresolved => (

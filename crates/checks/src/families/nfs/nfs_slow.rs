@@ -32,43 +32,47 @@ pub const CHECK: Check = Check {
         Setting::number(
             "milliseconds",
             100.0,
-            "an average that is always too slow. Raise it for a server that is far away.",
+            "the average time that is always too slow. Raise it for a server that is far away.",
         ),
         Setting::number(
             "times_usual",
             20.0,
-            "an average that is this many times the mount's own earlier one is too slow as well, if it is at \
-             least a fifth of `milliseconds`.",
+            "the mount is also too slow at this many times its own earlier average, if the time is at \
+             least a fifth of `milliseconds`. The earlier average covers the time since it was mounted, \
+             and needs at least 1,000 operations.",
         ),
         Setting::number(
             "busy_megabytes_per_second",
             10.0,
-            "reads and writes of one server from which small operations may be waiting behind them. A \
-             100 Mb/s link carries a little more.",
+            "from this rate of reads and writes to one server, small operations may just be waiting behind \
+             them. The default is a little less than a 100 Mb/s link carries.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Operations that carry no data (GETATTR, LOOKUP and ACCESS) have been slow on average for \
-            minutes. On a local network they take about a millisecond or less. The finding says where most \
-            of the time goes: waiting in this host to be sent, or waiting for the reply, which is the \
-            network and the server together.\n\n\
-            This comes from the counters in `/proc/self/mountstats`; we never touch the mount. A mount with \
-            fewer than 10 such operations in the window is idle. It is only busy, and no fault, while this \
-            host moves much data to or from the same server and small operations take at most twice as long \
-            as those transfers.\n\n\
-            Basis: the limits are our own, so this is never critical. The earlier average is that since the \
-            mount was made, of at least 1,000 operations.",
-        impact: "Listing folders, opening files and starting programs from the mount are slow. Jobs with many \
-            small files suffer most.",
+        meaning: "Small NFS operations on this mount have been slow for several minutes. These are the \
+            operations that carry no data (GETATTR, LOOKUP and ACCESS). On a local network, they take \
+            about a millisecond or less.\n\n\
+            The finding says where most of the time goes: either waiting on this host to be sent, or \
+            waiting for the reply. The second includes both the network and the server.\n\n\
+            It is not reported when:\n\n\
+            - The mount is idle, with fewer than 10 such operations in the window.\n\
+            - The mount is just busy: this host moves a lot of data to or from the same server, and small \
+            operations take at most twice as long as those transfers.\n\n\
+            fabricwatch reads the counters in `/proc/self/mountstats`, and never touches the mount. The \
+            limits are our own choice, so this check is never critical.",
+        impact: "Listing directories, opening files and starting programs from the mount are slow. Jobs \
+            with many small files suffer most.",
         diagnose: "nfsiostat 5 2 MOUNTPOINT      # queue time and round trip (RTT) of reads and writes\n\
             mountstats MOUNTPOINT         # the same for every operation, since it was mounted\n\
             ping -c5 SERVER               # if this is fast, the time goes in the server\n\
             iostat -x 5 2                 # on the server: are its disks busy?\n\
             cat /proc/fs/nfsd/threads     # on the server",
-        fix: "If requests wait for the reply and pings are slow too, look for congestion or packet loss on the \
-            path. If pings are fast, the server is overloaded: look at its disks, and give nfsd more threads. \
-            If requests wait in this host, more are made than the connection takes at once: find the program \
-            that makes them, or mount with `nconnect=4`.\n\n\
+        fix: "- **If requests wait for the reply, and pings are slow too,** look for congestion or packet \
+            loss on the path.\n\
+            - **If requests wait for the reply, but pings are fast,** the server is overloaded. Check its \
+            disks, and give nfsd more threads.\n\
+            - **If requests wait on this host,** there are more than the connection can take at once. Find \
+            the program that makes them, or mount with `nconnect=4`.\n\n\
             If the server is simply far away, raise the limit:\n\n\
             ```toml\n\
             [[checks.nfs_slow.for]]\n\

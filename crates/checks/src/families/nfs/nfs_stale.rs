@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "nfs_stale",
-    title: "A mount's operations keep failing, as on a stale handle",
+    title: "A mount looks stale, because all its operations fail",
     severity: Status::Critical,
     about: About::Other,
     main_source: sources::NFS_CLIENT,
@@ -15,35 +15,40 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "window",
             2,
-            "how long nothing may succeed on the mount. It is longer than the 90 s for which a restarted \
-             server refuses some requests.",
+            "how long the mount must go without any success. The default is longer than the 90 s for which \
+             a restarted server refuses some requests.",
         ),
         Setting::number(
             "failures",
             4.0,
-            "in how many polls of the window the server must have refused a request. A file that was \
-             deleted under a program fails once, and then the client stops asking.",
+            "the number of polls in the window in which the server must have refused a request. One is not \
+             enough: when a file in use is deleted, one request fails, and then the client stops asking.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The server answers, but it keeps refusing even to describe files that this host already \
-            knows (GETATTR, ACCESS and STATFS), and no operation of any kind has succeeded on the mount for \
-            the whole window. Programs usually see `Stale file handle`. The export was withdrawn, or the \
-            file system behind it was unmounted or replaced.\n\n\
-            This comes from the counters in `/proc/self/mountstats`, which has errors since Linux 5.3. We \
-            never touch the mount, so one that nobody uses is not found. Missing files, denied access and \
-            requests without a reply do not count, and one success clears the mount. The counters do not say \
-            which file failed: a program that keeps looking at a deleted folder looks the same, if nothing \
-            else at all uses the mount.\n\n\
-            Basis: the limits are our own. The fault stands until an operation succeeds or the mount is made anew.",
+        meaning: "The mount looks stale. The server answers, but it refuses every request, and programs \
+            usually see `Stale file handle`. Either the export was withdrawn, or the file system behind it \
+            was unmounted or replaced.\n\n\
+            It is reported when both of these are true:\n\n\
+            - The server keeps refusing even to describe files that this host already knows (GETATTR, \
+            ACCESS and STATFS).\n\
+            - No operation of any kind has succeeded on the mount for the whole window.\n\n\
+            Missing files, denied access and requests without a reply do not count. The fault ends as soon \
+            as one operation succeeds, or the file system is mounted again. The limits are our own \
+            choice.\n\n\
+            fabricwatch reads the counters in `/proc/self/mountstats`, which include errors since Linux \
+            5.3. It never touches the mount, so it cannot find a stale mount that nobody uses. The \
+            counters also do not say which file failed. If the mount's only user is a program that keeps \
+            looking at a deleted directory, that looks the same as a stale mount.",
         impact: "Programs that use the mount get errors, and data that they have not yet written may be lost.",
         diagnose: "timeout 5 stat -f MOUNTPOINT      # shows the error\n\
             grep -E '^device .* nfs|GETATTR:' /proc/self/mountstats   # first number: requests; last: errors\n\
             exportfs -v                       # on the server: is it still exported to this host?\n\
             findmnt EXPORTED_PATH             # on the server: is the file system still mounted?",
-        fix: "On the server, mount and export the same file system again (`exportfs -ra`), with the same \
-            `fsid=`. Clients then usually recover by themselves. If it was replaced, stop the programs that \
-            use the mount, unmount it (`umount -l` if it is busy), and mount it again.",
+        fix: "1. On the server, mount the same file system again, and export it with the same `fsid=` \
+            (`exportfs -ra`). Clients then usually recover by themselves.\n\
+            2. If the file system was replaced, stop the programs that use the mount on this host. Then \
+            unmount it (`umount -l` if it is busy), and mount it again.",
     },
     skip_reason: super::NO_MOUNT,
     observe: Some(observe),

@@ -28,24 +28,29 @@ pub const CHECK: Check = Check {
     settings: &[Setting::seconds(
         "window",
         30,
-        "how long a transport with requests out may get no reply before the hold begins. The two add up to \
-         the 60 s after which the NFS client itself times a request out, so a server that is only slow is \
-         no fault.",
+        "how long requests may go without any reply before the hold begins. Together, the two make up the \
+         NFS client's own time-out of 60 s (`timeo=600` in nfs(5)), so a server that is only slow is not \
+         reported.",
     )],
     runbook: Runbook {
-        meaning: "The mount's transport cannot connect, or it has requests out and gets no reply at all. \
-            This comes from `/sys/kernel/sunrpc`, because mountstats looks healthy all through an outage. A \
-            transport that closed while idle, and `nconnect` lanes that were never used, are no faults.\n\n\
-            Basis: `window` and the hold add up to the client's own time-out of 60 s, `timeo=600` in nfs(5).",
+        meaning: "The mount has lost contact with its server.\n\n\
+            It is reported when:\n\n\
+            - the client cannot connect to the server, or\n\
+            - the client has sent requests, and gets no reply at all.\n\n\
+            It is not reported for a connection that closed while idle, or for extra `nconnect` \
+            connections that were never used.\n\n\
+            fabricwatch reads this from `/sys/kernel/sunrpc`, because mountstats looks healthy throughout \
+            an outage.",
         impact: "Every process that touches the mount hangs until the server is back. An RDMA mount never \
             falls back to TCP by itself.",
         diagnose: "# Do not run ls or df on the mount: they will hang too.\n\
             grep . /sys/kernel/sunrpc/xprt-switches/*/xprt-*/{dstaddr,xprt_state}\n\
             ping -c1 SERVER\n\
             cat /proc/fs/nfsd/portlist     # on the server: is there an rdma line?",
-        fix: "Mend the path first: this host's port, then the server's. If the server answers pings, its \
-            nfsd was probably restarted without RDMA; there, run `echo 'rdma 20049' > \
-            /proc/fs/nfsd/portlist`. Hard mounts then go on by themselves.",
+        fix: "1. Check this host's port, then the server's port, and repair whichever is down.\n\
+            2. If the server answers pings, its nfsd was probably restarted without RDMA. On the server, \
+            run `echo 'rdma 20049' > /proc/fs/nfsd/portlist`.\n\n\
+            Hard mounts then continue by themselves.",
     },
     skip_reason: super::NO_MOUNT,
     observe: Some(observe),
@@ -123,7 +128,7 @@ fn trouble(cx: &Context, connection: &Connection) -> Reading<Option<&'static str
         (Some(live), _) if live.connected == 0 && (live.connecting > 0 || waiting(live)) => {
             Some("cannot connect to")
         }
-        (Some(live), _) if live.connecting > 0 => Some("has a lane that cannot connect to"),
+        (Some(live), _) if live.connecting > 0 => Some("cannot open one of its connections to"),
         (Some(live), _) if !waiting(live) => None,
         (Some(_), Some((_, receives))) => (receives.count == 0.0).then_some(SILENT),
         // After an outage, sends stay ahead of receives forever. So compare which of the two rose last.

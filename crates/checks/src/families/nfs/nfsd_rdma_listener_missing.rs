@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "nfsd_rdma_listener_missing",
-    title: "The NFS server runs without its RDMA listener",
+    title: "The NFS server is not listening for RDMA",
     severity: Status::Critical,
     about: About::Other,
     main_source: sources::NFS_SERVER,
@@ -17,19 +17,25 @@ pub const CHECK: Check = Check {
     explained_by: &["nfs_rdma_unavailable", "device_missing"],
     settings: &[],
     runbook: Runbook {
-        meaning: "nfsd runs and should serve RDMA, by our configuration, nfs.conf, `--rdma`, \
-            the baseline, or `portlist`; but it listens on no RDMA device. \
-            A server that is stopped is a fault only if `[[expect.nfsd]]` asks for RDMA. `portlist` can name RDMA with no device behind it, \
-            so where RDMA netlink is available we look for the listener itself. Upstream's nfs.conf \
-            comes with `rdma=y` and `rdma-port=20049`. Where RDMA could not have worked, those lines are a note, \
-            or a warning if the host has an RDMA device and the file was edited elsewhere.",
+        meaning: "The NFS server (nfsd) on this host should serve RDMA, but it is not listening on any \
+            RDMA device.\n\n\
+            fabricwatch expects RDMA when:\n\n\
+            - its own configuration, nfs.conf or `--rdma` asks for it,\n\
+            - the server has served RDMA before, or\n\
+            - `portlist` names RDMA. That file can name RDMA with no device behind it, so fabricwatch \
+            looks for the listener itself wherever RDMA netlink is available.\n\n\
+            A stopped server is reported only if `[[expect.nfsd]]` asks for RDMA.\n\n\
+            The stock nfs.conf from upstream already has `rdma=y` and `rdma-port=20049`. On a host where \
+            RDMA could not have worked, those lines give only a note. They give a warning if the host has \
+            an RDMA device and someone has edited other parts of the file.",
         impact: "Clients that are mounted over RDMA hang, and new RDMA mounts are refused. TCP clients \
             notice nothing.",
         diagnose: "cat /proc/fs/nfsd/portlist\n\
-            rdma resource show cm_id | grep LISTEN     # one owned by rpcrdma is the proof\n\
+            rdma resource show cm_id | grep LISTEN     # there must be one that rpcrdma owns\n\
             journalctl -u nfs-server -b",
-        fix: "Run `modprobe rpcrdma; echo 'rdma 20049' > /proc/fs/nfsd/portlist`; hung clients then go on. \
-            To keep it over a restart, put both `rdma=y` and `rdma-port=20049` under `[nfsd]` in \
+        fix: "1. Run `modprobe rpcrdma; echo 'rdma 20049' > /proc/fs/nfsd/portlist`. Clients that were \
+            hanging then continue.\n\
+            2. To make that survive a restart, put both `rdma=y` and `rdma-port=20049` under `[nfsd]` in \
             /etc/nfs.conf.",
     },
     skip_reason: "this host runs no NFS server",

@@ -24,27 +24,31 @@ pub const CHECK: Check = Check {
     ],
     settings: &[],
     runbook: Runbook {
-        meaning: "This host used an NVMe subsystem (storage on the network) over RDMA, and none of its RDMA \
-            paths works now. If it also has a TCP path, the kernel has moved all reads and writes there, and \
-            programs see no error. The kernel tries to reconnect for 10 minutes (`ctrl_loss_tmo`), then \
-            deletes the path's controller and never tries again. The baseline remembers such a path, also \
-            over a reboot.\n\n\
-            If the whole subsystem went away and we never saw it fail, someone may have disconnected it, so \
-            that is only a warning. Losing some of several RDMA paths is a note. Discovery controllers, and \
-            subsystems that never used RDMA, are not judged. Programs that bypass the kernel, such as SPDK, \
-            cannot be seen.",
-        impact: "On TCP: less throughput, more latency and more CPU. With no path at all, reads and writes \
-            hang while the kernel tries to reconnect, and fail once it gives up.",
+        meaning: "This host used an NVMe subsystem (storage on the network) over RDMA, and none of its \
+            RDMA paths works now. If there is also a TCP path, the kernel has moved all reads and writes \
+            to it, and programs see no error.\n\n\
+            The kernel tries to reconnect for 10 minutes (`ctrl_loss_tmo`). Then it deletes the path's \
+            controller, and never tries again. fabricwatch keeps such a path in its baseline, even across \
+            a reboot, so the fault stays reported.\n\n\
+            - It is critical when no RDMA path works.\n\
+            - It is a warning when the whole subsystem went away without having been seen to fail. Someone \
+            may have disconnected it.\n\
+            - It is a note when only some of several RDMA paths are lost.\n\n\
+            Discovery controllers and subsystems that never used RDMA are not checked. Programs that \
+            bypass the kernel, such as SPDK, cannot be seen.",
+        impact: "On TCP, there is less throughput, more latency and more CPU use. With no path at all, \
+            reads and writes hang while the kernel tries to reconnect, and fail once it gives up.",
         diagnose: "nvme list-subsys                # each path, with its transport and state\n\
             grep . /sys/class/nvme-fabrics/ctl/nvme*/{subsysnqn,transport,state,address}\n\
             dmesg -T | grep nvme | tail\n\
             rdma link                       # here and on the storage server",
-        fix: "Mend the network path first: this host's port, then the storage server's. A path in the state \
-            `connecting` then comes back by itself. A deleted one needs `nvme connect`; the finding has the \
-            command. Add `--ctrl-loss-tmo=-1` to make the kernel keep trying for ever.\n\n\
-            If you disconnected it on purpose, run `fabricwatch accept NQN`, with the subsystem's name. \
-            Where volumes are connected and disconnected all day, as by a Kubernetes storage driver, ignore \
-            those by name:\n\n\
+        fix: "1. Repair the network path: check this host's port, then the storage server's. A path in the \
+            state `connecting` then comes back by itself.\n\
+            2. If the path was deleted, run the `nvme connect` command from the finding. Add \
+            `--ctrl-loss-tmo=-1` if the kernel should never give up.\n\n\
+            If you disconnected the subsystem on purpose, run `fabricwatch accept NQN`, where NQN is its \
+            name. If volumes are connected and disconnected all day, for example by a Kubernetes storage \
+            driver, ignore them by name:\n\n\
             ```toml\n\
             [[ignore]]\n\
             check = \"nvme_rdma_fallback\"\n\

@@ -18,24 +18,30 @@ pub const CHECK: Check = Check {
     settings: &[Setting::number(
         "share",
         0.95,
-        "the part of one port's payload rate that the path must carry. The margin keeps quiet a path that \
-         only just matches its port.",
+        "the share of one port's data rate that the PCIe path must be able to carry. The margin of 5 % is \
+         our own choice. It avoids a warning for a path that only just matches its port.",
     )],
     runbook: Runbook {
-        meaning: "The slowest PCIe link above the adapter carries less than one of its active ports can. If \
-            only the sum of two ports is too much, or the link is declared in `[[expect.pcie]]`, it is a \
-            note. So is a limit above a switch that the card shares with a GPU, or in a Thunderbolt or USB4 \
-            enclosure. The two halves of a card that spans two slots are added up. A chipset's own function \
-            reports a nominal link, and is not judged.\n\n\
-            The rates are those of the PCIe and InfiniBand standards. The margin of 5 % is our own choice.",
-        impact: "The port never reaches its rate. Packet headers take a further 10 to 20 % off the PCIe \
-            figure. A receiver that cannot keep up also slows its senders' other traffic.",
+        meaning: "The adapter's PCIe connection is too slow for its network port.\n\n\
+            It is a warning when the slowest PCIe link between the adapter and the processor carries less \
+            than one active port can. The rates come from the PCIe and InfiniBand standards. For a card \
+            that spans two slots, the two halves are added up.\n\n\
+            It is only a note when:\n\n\
+            - the path is fast enough for each port alone, but not for all at once,\n\
+            - you have described the link in `[[expect.pcie]]`,\n\
+            - the slow link is above a switch that the card shares with a GPU, or\n\
+            - the card is in a Thunderbolt or USB4 enclosure.\n\n\
+            An adapter that is built into the chipset is not checked, because the link that it reports is \
+            not a real one.",
+        impact: "The port never reaches its full rate. Packet headers take a further 10 to 20 % off the \
+            PCIe figure. A receiver that cannot keep up also slows down its senders' other traffic.",
         diagnose: "fabricwatch status\n\
             lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta'\n\
             dmidecode -t slot     # the slots that this board has",
-        fix: "Move the card to a slot with more lanes or of a newer generation, wired to the processor and \
-            not to the chipset. If there is none, declare the link's `speed_gts` and `width` in \
-            `[[expect.pcie]]`.",
+        fix: "Move the card to a slot that has more lanes or is of a newer generation. Choose one that is \
+            wired to the processor, not to the chipset.\n\n\
+            If there is no such slot, put the link's `speed_gts` and `width` into `[[expect.pcie]]`. The \
+            warning then becomes a note.",
     },
     skip_reason: super::NO_PATH,
     observe: None,
@@ -52,7 +58,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
     }
     for card in &cards {
         if card.path.in_guest() {
-            out.skip(&card.subject, "a virtual machine's PCIe figures are invented");
+            out.skip(&card.subject, "a virtual machine's PCIe figures are not real");
             continue;
         }
         let Some((link, mode)) = out.need(&card.subject, card.path.bottleneck()) else { continue };
@@ -86,7 +92,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
                 .gap(format!("{path:.0} Gb/s"), format!("{needed:.0} Gb/s"), &source)
                 .affects(format!("card {}", slot(&card.subject.name)))
                 .fix(format!(
-                    "{} If it has to stay so, declare this link in [[expect.pcie]].",
+                    "{} If it cannot be changed, describe this link in [[expect.pcie]].",
                     remedy(card, link, needed * share - half.map_or(0.0, Mbps::gbps))
                 ));
         } else {

@@ -17,24 +17,31 @@ pub const CHECK: Check = Check {
         Setting::number(
             "correctable",
             50.0,
-            "corrected errors on one function in the window. Each costs only a replay, so stray ones are no \
-             fault. The default is one in 12 seconds; it is our own choice, and is not measured.",
+            "how many corrected errors on one PCI function in the window give a warning. Each costs only \
+             one resent packet, so occasional ones are harmless. The default is one every 12 seconds. It \
+             is our own choice, and is not based on measurements.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The adapter, or a bridge above it, reports correctable errors quickly (a warning) or any \
-            new uncorrectable one (critical). Totals from before the daemon started are a note. Where the \
-            platform's firmware handles AER, the kernel's counters stay at 0 and prove nothing.\n\n\
-            The PCIe standard defines an uncorrectable error as a lost transaction or an unreliable link, so \
-            one is enough. The limit for corrected errors is our own choice, so they are only a warning.",
-        impact: "Each corrected error costs a replay, and the link may train down. An uncorrectable one \
-            loses a transaction, and can reset the adapter or the host.",
+        meaning: "The adapter, or a PCIe bridge between it and the processor, is reporting errors.\n\n\
+            - It is critical at any new uncorrectable error. The PCIe standard defines that as a lost \
+            transaction or an unreliable link, so one is enough.\n\
+            - It is a warning when correctable errors rise quickly. That limit is our own choice, so they \
+            are never critical.\n\
+            - Errors from before the daemon started are only a note.\n\n\
+            The counts come from the kernel's Advanced Error Reporting (AER). On machines whose firmware \
+            handles AER itself, they stay at 0 even if there are errors.",
+        impact: "After each corrected error, a packet is sent again, and the link may drop to a lower \
+            speed. An uncorrectable error loses a transaction, and can reset the adapter or the host.",
         diagnose: "grep -v ' 0$' /sys/bus/pci/devices/ADDRESS/aer_dev_*\n\
             dmesg -T | grep -A3 'PCIe Bus Error' | tail -20\n\
             ipmitool sel elist | tail",
-        fix: "Power the host off, and reseat the card and any riser. If errors go on, try another slot. \
-            Errors that come only at idle point to link power saving: turn ASPM off in firmware setup. \
-            After the repair, `fabricwatch clear ADDRESS` forgets the errors.",
+        fix: "1. If the errors come only while the host is idle, turn off PCIe power saving (ASPM) in the \
+            firmware setup.\n\
+            2. Otherwise, power the host off, and reseat the card and any riser.\n\
+            3. If the errors go on, try another slot.\n\
+            4. After the repair, run `fabricwatch clear ADDRESS` so that the earlier errors no longer \
+            count.",
     },
     skip_reason: super::NO_PATH,
     observe: Some(observe),
@@ -112,7 +119,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         if let Some(failed) = readings.find(|reading| reading.is_failed()) {
             out.need(&card.subject, failed.as_ref());
         } else if counts(card.path).next().is_none() {
-            out.skip(&card.subject, "no function on the path reports AER");
+            out.skip(&card.subject, "no device on the PCIe path has error counters (AER)");
         } else if old == 0 {
             out.ok(&card.subject, "No PCIe error since boot");
         } else {

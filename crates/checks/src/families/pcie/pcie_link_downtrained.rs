@@ -15,20 +15,29 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A link between the adapter and its root port has trained below what both of its ends can \
-            do, or below what is expected or remembered. Where the maxima cannot be read, it is a warning \
-            to be below most identical cards. A slot that offers less than the card is a note. In a virtual \
-            machine the bridges' figures are invented, and are not used. Nor are the fixed figures of a chipset's \
-            own function, or of a Thunderbolt or USB4 tunnel.",
-        impact: "The adapter cannot move data faster than its PCIe path: at 2.5 GT/s x8 that is 16 Gb/s, \
-            whatever the cable does. Nothing fails, so it can go unnoticed for months.",
-        diagnose: "lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta|LnkCtl2'   # as root, for both ends\n\
+        meaning: "A PCIe link between the adapter and the processor runs at a lower speed, or with fewer \
+            lanes, than it should.\n\n\
+            It is critical when the link is below:\n\n\
+            - what both of its ends support,\n\
+            - what the configuration expects, or\n\
+            - what it has reached before.\n\n\
+            If what the ends support cannot be read, it is a warning when the link is below that of most \
+            identical cards. It is only a note when the slot offers less than the card could use.\n\n\
+            Some links report figures that are not real, and these are ignored: the bridges in a virtual \
+            machine, an adapter that is built into the chipset, and Thunderbolt or USB4 tunnels.",
+        impact: "The adapter cannot move data faster than its PCIe path. At 2.5 GT/s x8, that is 16 Gb/s, \
+            however fast the cable is. Nothing fails, so this can go unnoticed for months.",
+        diagnose: "lspci -vv -s ADDRESS | grep -E 'LnkCap|LnkSta|LnkCtl2'   # as root, at both ends: \
+            LnkSta is the link now, LnkCap its maximum\n\
             lspci -tv\n\
             dmesg | grep -E 'ADDRESS.*(bandwidth|AER)'",
-        fix: "Power the host off, and reseat the card and any riser. A low speed can also be a slot that is \
-            set to an old generation in firmware setup; a low width, a slot that is split or shares its \
-            lanes with another.\n\n\
-            A slot with fewer lanes wired than it advertises looks exactly like a fault. Declare it:\n\n\
+        fix: "1. Power the host off, and reseat the card and any riser.\n\
+            2. If the speed is still low, check in the firmware setup whether the slot is set to an older \
+            PCIe generation.\n\
+            3. If lanes are still missing, check whether the slot is split (bifurcation), or shares its \
+            lanes with another slot.\n\n\
+            Some slots have fewer lanes wired than they advertise, which looks exactly like a fault. In \
+            that case, put the real width into the configuration:\n\n\
             ```toml\n\
             [[expect.pcie]]\n\
             device = \"0000:0b:00.0\"   # or the RDMA device's name\n\
@@ -147,12 +156,14 @@ fn report(
     let part = if own { "the card and any riser" } else { "the riser or cable of the PCIe switch" };
     let remedy = if card.path.in_guest() {
         format!(
-            "This is a virtual machine: check the card's link on its host. If it is meant to be so: {deliberate}."
+            "This is a virtual machine: check the card's link on its host. If that is intended: \
+             {deliberate}."
         )
     } else if link.capability().is_some_and(|best| !current.is_below(best)) {
         format!(
-            "The link runs at all that its ends offer, so reseating will not help. Check {setting} in \
-             firmware setup, and whether the card was moved. If it is meant to be so: {deliberate}."
+            "The link already runs at the most that its ends support, so reseating will not help. Check \
+             {setting} in firmware setup, and whether the card was moved. If that is intended: \
+             {deliberate}."
         )
     } else {
         format!(

@@ -105,7 +105,7 @@ impl Blame<'_> {
             ),
             Place::Path => (
                 "path",
-                "Other hosts have no such trouble there, so the fault is on the path",
+                "Other hosts have no such trouble with that peer, so the fault is on the path",
                 "the switches between the two ports",
             ),
             Place::PathOrPeer => (

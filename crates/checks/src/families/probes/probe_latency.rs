@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "probe_latency",
-    title: "Round trips to a port's peers take much longer than they did",
+    title: "Round trips to a port's peers take much longer than before",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::PROBES,
@@ -22,26 +22,35 @@ pub const CHECK: Check = Check {
         Setting::number(
             "factor",
             2.0,
-            "how many times the remembered round trip is too slow. ClusterKit takes 2.1 times the best.",
+            "a round trip is too slow at this many times its baseline. ClusterKit uses 2.1 times the best \
+             time.",
         ),
         Setting::number(
             "extra_microseconds",
             200.0,
-            "how much longer it must also be. Echoes are timed in software, so this leaves room for a CPU that \
-             wakes from deep sleep. The figure is our choice, and was not tuned on RDMA hardware.",
+            "the round trip must also be this much longer than its baseline. Echoes are timed in software, \
+             so this leaves room for a CPU that wakes from deep sleep. The value is our own choice, and \
+             was not tuned on RDMA hardware.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Even the fastest quarter of the echoes to a peer is much slower than this port remembers. A \
-            busy host delays some echoes, and only a slow path delays them all. The peers' reports place the \
-            fault: at this port, on a path, in the whole fabric, or at a far port, which is only a note. A path \
-            that has been slow since the first probe is not noticed.",
+        meaning: "The path from this port to one or more peers has become slow. The probe mesh measures \
+            this with echoes: small RDMA messages that the peer's daemon sends back.\n\n\
+            It is reported when even the fastest quarter of the echoes is much slower than the baseline. A \
+            busy host delays only some echoes, while a slow path delays them all.\n\n\
+            The finding uses the peers' own results to say where the fault is: at this port, on a path, in \
+            the whole fabric, or at the peer's port. A fault at the peer's port is only a note here.\n\n\
+            A path that has been slow since the very first probe is not noticed.",
         impact: "Collective operations wait for their slowest path, so a whole job slows down.",
         diagnose: "fabricwatch ping PEER --device DEVICE   # compare with another peer\n\
             fabricwatch watch                       # is the port simply full?\n\
             fabricwatch bandwidth PEER              # is there a rate limit on the way?",
-        fix: "Look for full queues: a rate limit, pause frames, many senders to one receiver, or a detour round \
-            a failed link. If the path is meant to be longer now, run `fabricwatch accept PORT`.",
+        fix: "Full queues are the usual cause. Look along the path for:\n\n\
+            - a rate limit,\n\
+            - pause frames,\n\
+            - many hosts that send to one receiver, or\n\
+            - a detour around a failed link.\n\n\
+            If the path is meant to be longer now, run `fabricwatch accept PORT`.",
     },
     skip_reason: super::NO_MESH,
     observe: None,

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "probe_loss",
-    title: "Echoes between a port and its peers are lost",
+    title: "Probe packets between a port and its peers are being lost",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::PROBES,
@@ -18,30 +18,35 @@ pub const CHECK: Check = Check {
         Setting::number(
             "share",
             0.01,
-            "the share of a window's echoes to one peer that may be lost. A sound fabric loses next to none; \
-             one percent is our choice.",
+            "the share of the echoes to one peer that may be lost in the window. A healthy fabric loses \
+             almost none. One percent is our own choice.",
         ),
         Setting::number(
             "packets",
             5.0,
-            "the fewest lost echoes to one peer that count, however short the window.",
+            "at least this many echoes to one peer must be lost, however short the window is.",
         ),
     ],
     runbook: Runbook {
-        meaning: "Echoes to a peer, or its replies, do not arrive. Each reply says how many requests came, which \
-            gives the direction. Echoes vary in flow, traffic class and size, and the finding says if the losses \
-            keep to some of those. The peers' reports place the fault: at this port, on a path, in the whole \
-            fabric, or at a far port, which is only a note. Echoes to a daemon that is stopped or starved of \
-            CPU do not count.",
-        impact: "RDMA resends everything after a lost packet, so a little loss costs much throughput. If one \
-            flow or class is dead, some connections hang while others work.",
+        meaning: "Packets are being lost between this port and one or more peers. The probe mesh measures \
+            this with echoes: RDMA messages that the peer's daemon sends back.\n\n\
+            The finding tells you:\n\n\
+            - **In which direction** they are lost. Each reply says how many requests have arrived.\n\
+            - **Whether only some kinds** are lost. Echoes vary in flow, traffic class and size.\n\
+            - **Where the fault is,** according to the peers' own results: at this port, on a path, in the \
+            whole fabric, or at the peer's port. A fault at the peer's port is only a note here.\n\n\
+            Echoes to a daemon that is stopped, or that gets no CPU time, do not count.",
+        impact: "RDMA resends everything that follows a lost packet, so even a little loss costs a lot of \
+            throughput. If one flow or traffic class is dead, some connections hang while others work.",
         diagnose: "fabricwatch ping PEER --device DEVICE --count 200   # add --dscp to try a class\n\
             fabricwatch status                                  # errors and pauses, at both ends\n\
             fabricwatch sweep                                   # InfiniBand: errors between switches",
-        fix: "Loss on some flows points to one of several equal paths: a link between switches, or a member of \
-            a bond. Loss in one class points to the switches' queues, PFC or access lists for it. Loss of all \
-            kinds points to a cable or to congestion. After a repair, `fabricwatch clear PORT` forgets the \
-            losses.",
+        fix: "- **If only some flows lose packets,** one of several equal paths is bad. Check the links \
+            between switches, and the members of any bond.\n\
+            - **If only one traffic class loses packets,** check the switches' queues, PFC and access \
+            lists for that class.\n\
+            - **If all kinds are lost,** look for a bad cable or for congestion.\n\n\
+            After the repair, run `fabricwatch clear PORT` so that the earlier losses no longer count.",
     },
     skip_reason: super::NO_MESH,
     observe: Some(losses::observe),
@@ -111,7 +116,7 @@ fn report(cx: &Context, out: &mut Verdicts, port: &Port, blame: &Blame, losses: 
 
     let list = |values: &[u32]| Vec::from_iter(values.iter().map(u32::to_string)).join(", ");
     let mut evidence = vec![("direction", direction.to_owned())];
-    let mut suspect = "Errors and discards at the switch ports tell a bad cable from congestion";
+    let mut suspect = "At the switch ports, errors suggest a bad cable, and discards suggest congestion";
     let mut flags = String::from(" --count=200");
     if let Some((sizes, _)) = losses::confined_to(cx, name, peers, losses::BYTES) {
         what += &format!(", at a size of {} bytes", list(&sizes));

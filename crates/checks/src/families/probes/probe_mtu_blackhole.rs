@@ -3,7 +3,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "probe_mtu_blackhole",
-    title: "Small packets reach a port's peers, and full-sized ones vanish",
+    title: "Small packets reach a port's peers, but full-sized ones are lost",
     severity: Status::Critical,
     about: About::Other,
     main_source: sources::PROBES,
@@ -12,17 +12,22 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down", "probe_port_isolated"],
     settings: &[],
     runbook: Runbook {
-        meaning: "Small echoes come back, and those of the full RDMA MTU do not. The finding gives the largest \
-            size that passes. It is critical if that holds for at least three peers and three quarters of \
-            them, and only as seen from this port. A path or the whole fabric gives a warning, and a far port a \
-            note, since that host reports it.",
-        impact: "Connections open, and then hang or fail with \"transport retry counter exceeded\" on the first \
-            large message. No counter of this host names the cause.",
-        diagnose: "fabricwatch ping PEER --device DEVICE --size 1024   # try sizes\n\
+        meaning: "Something on the path drops large packets, usually a switch port whose MTU is too small. \
+            Small probe packets (echoes) come back from the peer, but those of the full RDMA MTU do not. \
+            The finding gives the largest size that gets through.\n\n\
+            - It is critical when the fault is at this port: at least three peers, and three quarters of \
+            all peers, are affected, and other hosts do not have the same trouble with them.\n\
+            - It is a warning when the fault is on a path, or in the whole fabric.\n\
+            - It is a note when the fault is at the peer's port, because that host reports it.",
+        impact: "Connections open, and then hang on the first large message, or fail with \"transport \
+            retry counter exceeded\". No counter on this host shows the cause.",
+        diagnose: "fabricwatch ping PEER --device DEVICE --size 1024   # repeat with other sizes\n\
             ip link show                                        # the interface's MTU\n\
             ibv_devinfo | grep active_mtu                       # the RDMA MTU that follows from it",
-        fix: "Raise the MTU of the switch ports on the way. RoCE needs about 100 bytes more than the RDMA MTU, \
-            so 4200 for 4096. Until then, lower the interface's MTU on all hosts alike.",
+        fix: "Raise the MTU of the switch ports on the path. RoCE needs about 100 bytes more than the RDMA \
+            MTU, so use 4200 for an RDMA MTU of 4096.\n\n\
+            If you cannot change the switches yet, lower the interface's MTU to the same value on all \
+            hosts.",
     },
     skip_reason: super::NO_MESH,
     observe: None,
@@ -37,7 +42,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let Some(blame) = locate(port.probes, &affected, peers.len(), symptom) else {
             out.ok(
                 &port.subject,
-                format!("No limit on size is seen on the way to {}", text::count(peers.len(), "peer")),
+                format!("No MTU problem was seen on the way to {}", text::count(peers.len(), "peer")),
             );
             continue;
         };

@@ -15,17 +15,25 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "port_down", "probe_port_isolated"],
     settings: &[],
     runbook: Runbook {
-        meaning: "Neither the daemon nor the kernel of a peer answers. Each peer is also probed by another peer \
-            of this port, which says what it sees. If that one fails too, the fault is at the far end, and this \
-            is only a note. If it does not, the path between the two ports is at fault, and both ends warn. If \
-            half of the peers or more fail for everyone nearby, a switch may have lost its uplinks. `blamed` in \
-            the evidence says which it is. A peer whose daemon alone is stopped is no fault.",
+        meaning: "This port gets no answer over RDMA from some of its peers in the probe mesh, neither \
+            from their daemon nor from their kernel.\n\n\
+            Each peer is also probed by another of this port's peers. fabricwatch uses that second opinion \
+            to locate the fault, and gives the result as `blamed` in the evidence:\n\n\
+            - If the other host cannot reach the peer either, the fault is at the peer. That is only a \
+            note here.\n\
+            - If the other host can reach it, the fault is on the path between the two ports. Both ends \
+            give a warning.\n\
+            - If half of the peers or more are unreachable for other hosts too, a switch may have lost its \
+            uplinks. That is a warning.\n\n\
+            A peer is not reported if only its daemon is stopped.",
         impact: "A job that spans the two ports hangs or fails, while jobs on other hosts run.",
         diagnose: "fabricwatch ping PEER --device DEVICE   # here, from the far end, and from a third host\n\
             ssh PEER fabricwatch status             # what the far end sees\n\
             fabricwatch sweep                       # InfiniBand: links between switches",
-        fix: "For a path, look at the routes, access lists and partitions of the switches between the two \
-            ports. For a far end, mend that host, or take it off the list on all hosts.",
+        fix: "- **If the fault is on the path,** check the routes, access lists and partitions of the \
+            switches between the two ports.\n\
+            - **If the fault is at the peer,** repair that host, or remove it from the list of peers on \
+            all hosts.",
     },
     skip_reason: super::NO_MESH,
     observe: None,
@@ -65,7 +73,7 @@ pub(super) fn how(failed: &[&Peer]) -> &'static str {
     match failed.iter().filter(|peer| peer.state == PeerState::Silent).count() {
         0 => "no route, or no answer to ARP",
         silent if silent == failed.len() => "no answer over RDMA",
-        _ => "no answer over RDMA, and from some none to ARP",
+        _ => "no answer over RDMA, and some do not answer ARP either",
     }
 }
 

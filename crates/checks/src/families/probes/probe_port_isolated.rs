@@ -22,21 +22,30 @@ pub const CHECK: Check = Check {
     ],
     settings: &[],
     runbook: Runbook {
-        meaning: "At least three of the port's peers, and three quarters of them, do not answer over RDMA, and \
-            no peer that still answers has the same trouble with them. A peer's kernel answers even when its \
-            daemon is stopped, so this is no fault of a daemon. Peers that are switched off look the same as \
-            peers whose addresses do not resolve from here. Those count as critical only if the port has reached \
-            a peer before, and three of them went within two minutes. Otherwise the check warns.",
+        meaning: "This port seems to be cut off from the fabric: most of its peers in the probe mesh do \
+            not answer over RDMA. Stopped daemons are not the cause, because a peer's kernel answers even \
+            without its daemon.\n\n\
+            It is reported when both of these are true:\n\n\
+            - At least three peers, and three quarters of all peers, do not answer.\n\
+            - The peers that still answer do not have the same trouble with them.\n\n\
+            It is critical if at least three of those peers are known to be switched on, because their \
+            addresses resolve.\n\n\
+            If their addresses do not resolve, the peers may simply be switched off. It is then critical \
+            only if this port has reached a peer before, and three peers were lost within two minutes. \
+            Otherwise it is a warning.",
         impact: "Jobs and mounts that use RDMA on this port hang or fail, although its link may be up and \
             `ping` and SSH may work.",
         diagnose: "fabricwatch ping PEER --device DEVICE   # names the step that fails\n\
             ip route get PEER from ADDRESS          # does the route leave by this port?\n\
             ip neigh show                           # FAILED means no answer to ARP\n\
             rdma link                               # the interface of each port",
-        fix: "Drain the node. If addresses resolve, something drops RDMA alone: on RoCE look for a rule on UDP \
-            port 4791 at the switch port, and on InfiniBand at the partition. If they do not, look at the VLAN \
-            or partition of the switch port, and at this host's address and routes. If the peers were switched \
-            off on purpose, run `fabricwatch accept PORT` or take them off the list.",
+        fix: "1. Drain the node.\n\
+            2. If the peers' addresses resolve, something drops only RDMA. On RoCE, look for a rule that \
+            blocks UDP port 4791 at the switch port. On InfiniBand, check the partition.\n\
+            3. If the addresses do not resolve, check the VLAN or partition of the switch port, then this \
+            host's address and routes.\n\n\
+            If the peers were switched off on purpose, run `fabricwatch accept PORT`, or remove them from \
+            the list of peers.",
     },
     skip_reason: super::NO_MESH,
     observe: None,

@@ -24,25 +24,37 @@ pub const CHECK: Check = Check {
         Setting::number(
             "bytes_per_second",
             1e7,
-            "kernel-stack traffic below this counts as idle. Logins and monitoring stay well under it.",
+            "the port counts as idle while its ordinary network traffic is below this. Logins and \
+             monitoring stay well under it.",
         ),
-        Setting::number("packets_per_second", 5000.0, "the same where the driver counts no bytes."),
+        Setting::number(
+            "packets_per_second",
+            5000.0,
+            "the same limit in packets, for drivers that do not \
+         count bytes.",
+        ),
         Setting::number(
             "rdma_share",
             0.01,
-            "RDMA below this share of the kernel stack's traffic counts as none. It is ten times as much on InfiniBand, where IPoIB's headers look like RDMA.",
+            "RDMA counts as unused while it is below this share of the ordinary traffic. On InfiniBand the \
+             limit is ten times higher, because IPoIB's headers are counted as RDMA.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The port is meant for RDMA, by `carries_rdma` in `[[expect.roce]]` or by ceph.conf. It is busy, but nearly all of its \
-            traffic goes through the kernel's network stack. Many programs fall back to TCP without a word.\n\n\
-            Basis: none is published. The limits are our own choice, so this is never critical.",
+        meaning: "A program has probably fallen back from RDMA to TCP, which many do silently. The port is \
+            busy, but nearly all of its traffic goes through the kernel's network stack.\n\n\
+            It is reported only for a port that should carry RDMA, according to `carries_rdma` in \
+            `[[expect.roce]]` or to ceph.conf. An idle port is not reported.\n\n\
+            No limits are published for this. Ours are our own choice, so this check is never critical.",
         impact: "Everything works, with more latency and more processor time.",
-        diagnose: "rdma resource show qp          # who has queue pairs\n\
-            ss -tnip                       # who sends over TCP instead\n\
+        diagnose: "rdma resource show qp          # which programs use RDMA\n\
+            ss -tnip                       # which programs send over TCP instead\n\
             ulimit -l                      # RDMA needs locked memory",
-        fix: "Find out why the program does not use RDMA: a wrong device or GID index, no access to /dev/infiniband in its container, \
-            a low limit on locked memory, or a setting that it has not been restarted for.",
+        fix: "Find the program that sends the traffic, and check whether it:\n\n\
+            1. is configured with the right RDMA device and GID index,\n\
+            2. can open /dev/infiniband, if it runs in a container,\n\
+            3. may lock enough memory, and\n\
+            4. was restarted after its settings were changed.",
     },
     skip_reason: "no port is expected to carry RDMA",
     observe: Some(observe),

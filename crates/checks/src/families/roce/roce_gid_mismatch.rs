@@ -15,14 +15,20 @@ pub const CHECK: Check = Check {
     explained_by: DEAD_PORT,
     settings: &[],
     runbook: Runbook {
-        meaning: "A RoCE port has a table of GIDs: one for each IP address and RoCE version. Programs choose one by its index, as with \
-            `NCCL_IB_GID_INDEX`. A new address takes the lowest free slot, so indexes move when addresses come up in another order. \
-            The table does not hold what `[[expect.roce]]` says.",
-        impact: "A program that is pinned to the index cannot connect, or talks from the wrong address. RoCE v1 cannot cross a router.",
-        diagnose: "ibv_devinfo -v -d DEVICE | grep GID     # the table\n\
-            ip address show dev INTERFACE          # where its entries come from",
-        fix: "Give the program the index that the finding names, or let it choose by address. If the address is missing, bring it up. \
-            To get the old indexes back, stop the programs that use RDMA and add the addresses in their usual order.",
+        meaning: "The port's GID table does not match `[[expect.roce]]`.\n\n\
+            A GID is a RoCE address. The port has one for each of its IP addresses and each RoCE version. \
+            Programs choose one by its index in the table, for example with `NCCL_IB_GID_INDEX`. A new \
+            address takes the lowest free index, so the indexes change when addresses come up in a \
+            different order.",
+        impact: "A program that uses a fixed index cannot connect, or sends from the wrong address. If it \
+            gets a RoCE v1 GID, its traffic cannot cross a router.",
+        diagnose: "ibv_devinfo -v -d DEVICE | grep GID    # the port's GID table\n\
+            ip address show dev INTERFACE          # the addresses that the GIDs come from",
+        fix: "- **If the address is missing,** bring it up on the port's interface.\n\
+            - **If the index has changed,** give the program the index from the finding, or let it choose \
+            its GID by address.\n\
+            - **If you need the old indexes back,** stop the programs that use RDMA, then add the \
+            addresses in their usual order.",
     },
     skip_reason: super::NO_PORT,
     observe: None,
@@ -72,7 +78,7 @@ fn why_only_v1(view: PortView<'_>, table: &[Gid]) -> Option<&'static str> {
 fn compare(out: &mut Verdicts, view: PortView<'_>, table: &[Gid], entry: &Expect) {
     if entry.roce_version.is_some() && !table.is_empty() && table.iter().all(|gid| gid.roce_version.is_none())
     {
-        return out.skip(view, "the kernel does not tell RoCE versions");
+        return out.skip(view, "the kernel does not report RoCE versions");
     }
     let wanted = gids::describe(entry.gid, entry.roce_version);
     // The default GID exists in every version, but is of no use to a port that is reached by its address.
@@ -93,13 +99,14 @@ fn compare(out: &mut Verdicts, view: PortView<'_>, table: &[Gid], entry: &Expect
         }
         None => {
             let actual = gids::content(gids::best(table, entry.gid, None).or(gids::best(table, None, None)));
-            (actual.clone(), format!("The port's nearest GID is {actual}"))
+            (actual.clone(), format!("The port's closest matching GID is {actual}"))
         }
     };
     let wanted = if slot.is_some_and(stray) { format!("{wanted} with an address") } else { wanted };
     let interface = shell(view.port.interface.as_deref().unwrap_or("INTERFACE"));
     let remedy = match right {
-        Some(gid) => format!("{} is at index {}. Use that index in the programs that pin one, and in gid_index.", gids::content(right), gid.index),
+        Some(gid) => format!("{} is at index {}. Use that index in the programs that use a fixed one, and \
+            in gid_index.", gids::content(right), gid.index),
         None if gids::best(table, entry.gid, None).is_some() => {
             why_only_v1(view, table).unwrap_or("The port does not offer that RoCE version: check the driver's RoCE mode, or expect the other one.").into()
         }

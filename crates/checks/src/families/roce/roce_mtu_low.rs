@@ -15,13 +15,19 @@ pub const CHECK: Check = Check {
     explained_by: DEAD_PORT,
     settings: &[],
     runbook: Runbook {
-        meaning: "RDMA packets carry 256, 512, 1024, 2048 or 4096 bytes. RoCE uses the largest size that fits into the interface's MTU \
-            with its headers, so 1500 gives 1024, and 4096 gives only 2048. The port's is below `mtu` in `[[expect.roce]]`.",
-        impact: "More of the link goes to headers. A peer that is set to a larger size may fail to connect or stall on large messages.",
+        meaning: "The port's RDMA MTU is below `mtu` in `[[expect.roce]]`.\n\n\
+            The RDMA MTU can be 256, 512, 1024, 2048 or 4096 bytes. RoCE uses the largest of these that \
+            fits into the interface's MTU together with its headers. So an interface MTU of 1500 gives \
+            1024, and an interface MTU of 4096 gives only 2048.",
+        impact: "More of the link's bandwidth is spent on headers. A peer that uses a larger size may fail \
+            to connect, or stall on large messages.",
         diagnose: "ibv_devinfo -d DEVICE | grep mtu\n\
             ip link show dev INTERFACE",
-        fix: "Raise the interface's MTU to 4200 or more, on the switches first, and put it into the host's network configuration. \
-            Existing connections keep their size. On InfiniBand the subnet manager sets it.",
+        fix: "1. Raise the MTU on the switches to 4200 or more.\n\
+            2. Raise the MTU of the host's interface to match, and put it into the host's network \
+            configuration.\n\
+            3. Reconnect the programs that use RDMA, because existing connections keep their old size.\n\n\
+            On InfiniBand, the subnet manager sets the MTU, so change it there.",
     },
     skip_reason: super::NO_PORT,
     observe: None,

@@ -14,33 +14,43 @@ pub const CHECK: Check = Check {
     hold: Duration::ZERO,
     explained_by: &["pcie_link_downtrained"],
     settings: &[
-        Setting::minutes("window", 1, "the time over which the paused share is taken."),
+        Setting::minutes("window", 1, "the time over which pauses are measured. It is our own choice."),
         Setting::number(
             "warning_share",
             0.25,
-            "the share of the window for which one priority may be paused. Bursts pause a link for far less.",
+            "the share of the window for which one priority must be paused to give a warning. Ordinary \
+             bursts pause a link for far less. No standard gives a limit, so this is our own choice.",
         ),
         Setting::number(
             "critical_share",
             1.0,
-            "the share at which it is critical. At 1 the priority was stopped throughout.",
+            "the share at which it is critical. At 1, the priority was paused for the whole window, so it \
+             certainly carried nothing.",
         ),
     ],
     runbook: Runbook {
-        meaning: "With priority flow control (PFC), a receiver that runs short of buffers tells the sender to stop. Here one priority \
-            was stopped for a large share of the time, by the switch or by this host, or the adapter reported a storm. The check \
-            also fires when the priorities with PFC differ from `pfc_priorities` in `[[expect.roce]]`.\n\n\
-            Basis: the adapter's own reports rest on its vendor's limits. A priority that is paused for the whole window \
-            carries nothing, which is certain. No standard names a smaller share: `warning_share` and `window` are our \
-            own choice, and give only a warning.",
-        impact: "Pauses spread from switch to switch, and slow every flow of that priority, also those to other hosts. Without the \
-            PFC that the network is built for, bursts become losses and retransmissions.",
-        diagnose: "ethtool -S INTERFACE | grep pause      # rx: we are paused; tx: we pause the switch\n\
+        meaning: "Flow control is holding up traffic on this link, or is not set as expected. With \
+            priority flow control (PFC), a receiver that runs short of buffers tells the sender to pause \
+            one priority of traffic.\n\n\
+            It is reported when:\n\n\
+            - The switch or this host paused one priority for a large share of the time. This is a \
+            warning, and critical if the priority was paused for the whole window.\n\
+            - The adapter itself reports a pause storm, by its vendor's limits. This is critical if it \
+            dropped packets to end the storm.\n\
+            - PFC is on for other priorities than `pfc_priorities` in `[[expect.roce]]` lists. This is a \
+            warning.",
+        impact: "Pauses spread from switch to switch. They slow down all traffic of that priority, \
+            including traffic to other hosts. If PFC is off where the network relies on it, bursts cause \
+            packet loss and retransmissions.",
+        diagnose: "ethtool -S INTERFACE | grep pause      # rx: the switch pauses this host. tx: this host \
+            pauses the switch\n\
             dcb pfc show dev INTERFACE\n\
             ethtool -S INTERFACE | grep outbound_pci_stalled",
-        fix: "If this host sends the pauses, it takes data too slowly: look at its PCIe link, its memory bandwidth and any hung \
-            process. If it receives them, follow the pause counters through the switches to the slow receiver, and check that ECN \
-            marking starts before PFC does.",
+        fix: "- **If this host sends the pauses,** it takes in data too slowly. Check its PCIe link and \
+            its memory bandwidth, and look for a hung process.\n\
+            - **If the switch sends the pauses,** follow the pause counters through the switches until you \
+            find the slow receiver. Also check that ECN marking starts before PFC does.\n\
+            - **If PFC is on for the wrong priorities,** run the command from the finding.",
     },
     skip_reason: super::NO_PORT,
     observe: Some(observe),
@@ -51,8 +61,8 @@ const STORMS: [(Stat, &str, Status); 2] = [
     (Stat::PauseStormErrors, "storm_errors", Status::Critical),
     (Stat::PauseStormWarnings, "storm_warnings", Status::Warning),
 ];
-const SLOW_HOST: &str =
-    "This host takes data too slowly: check its PCIe link, its memory bandwidth and for a hung process.";
+const SLOW_HOST: &str = "This host takes data too slowly: check its PCIe link and its memory bandwidth, and look for a hung \
+     process.";
 
 /// Each count of paused microseconds, under a name for the history.
 fn pauses(statistics: &Statistics) -> impl Iterator<Item = (String, Direction, Option<u8>, u64)> {
@@ -84,7 +94,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             cx.snapshot.ethernet_settings(name).and_then(|settings| settings.dcb.as_ref()).and_then(|dcb| {
                 dcb.pfc
                     .as_deref()
-                    .map_or(Reading::absent("the driver does not tell its PFC settings"), Reading::Present)
+                    .map_or(Reading::absent("the driver does not report its PFC settings"), Reading::Present)
             });
         let paused = cx.snapshot.ethernet_statistics(name).and_then(|found| storm(cx, out, &subject, found));
         let largest_share = match paused {

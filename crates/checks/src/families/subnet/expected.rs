@@ -50,7 +50,7 @@ pub(super) fn ports(cx: &Context, out: &mut Verdicts, subnet: &Topology, entry: 
                 .gap("down", "up", &Source::Config)
                 .fix(RESEAT);
             }
-            None => out.skip(link_at(subnet, end), "it was not reached"),
+            None => out.skip(link_at(subnet, end), "it was not reached by the sweep"),
         }
     }
 }
@@ -67,7 +67,7 @@ pub(super) fn nodes(cx: &Context, out: &mut Verdicts, all: &[Topology], entry: &
     let mut group = Subject::new(Kind::Group, pattern);
     let mut gaps = subnets.iter().flat_map(|subnet| &subnet.gaps);
     if gaps.any(|gap| gap.missing <= Missing::Description) {
-        return out.skip(group, "it was not reached");
+        return out.skip(group, "it was not reached by the sweep");
     }
     let baseline = &cx.baseline.subnet;
     let missing = baseline.nodes.keys().copied().filter(|guid| {

@@ -169,7 +169,12 @@ impl SubnetBaseline {
             }
         }
         for (guid, uplinks) in &self.cabling.uplinks {
-            facts.add(&guid.to_string(), "expected uplinks", Some(uplinks.to_string()), "as its like");
+            facts.add(
+                &guid.to_string(),
+                "expected uplinks",
+                Some(uplinks.to_string()),
+                "as on similar switches",
+            );
         }
     }
 }

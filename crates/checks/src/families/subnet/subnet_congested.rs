@@ -18,27 +18,35 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "window",
             10,
-            "how far back waits count. They must be spread over five sweeps, or over half the window if sweeps are \
-             further apart. These times are our choice, so the check only warns.",
+            "how far back waiting counts. It must be spread over five sweeps, or over half the window if \
+             sweeps are further apart. These times are our own choice, so the check only warns.",
         ),
         Setting::number(
             "wait_share",
             0.05,
-            "the share of the link's rate that waiting for credit may cost over the window. A tick is 8 bytes on Quantum \
-             switches, by ibdiagnet's manual, and is taken to be so on others. No vendor publishes a limit. Five percent is \
-             our choice, above that of `port_congested` because some port of a large subnet is always busy.",
+            "the share of the link's rate that may be lost to waiting for credit over the window. Waiting \
+             is counted in ticks. ibdiagnet's manual says that a tick is 8 bytes on Quantum switches, and \
+             we assume the same for others. No vendor publishes a limit. Five percent is our own choice. \
+             It is higher than for `port_congested`, because a large subnet always has some busy port.",
         ),
     ],
     runbook: Runbook {
-        meaning: "For a sustained time a switch port had data to send and no credit from the far end. Bursts do not count. \
-            Waiting spreads backwards from its cause, so a subnet gets one alert for its links to hosts, and one for those \
-            between switches. Only the daemon can tell. A counter of 32 bits that is full is not judged.",
+        meaning: "A link of the subnet is congested. For a sustained time, a switch port had data to send, \
+            but the far end gave it no credit (permission to send).\n\n\
+            Congestion spreads backwards from its cause, and so affects many links at once. A subnet \
+            therefore gets only two alerts: one for its links to hosts, and one for its links between \
+            switches.\n\n\
+            Short bursts are not reported. The check needs the daemon, and it skips a port whose 32-bit \
+            counter is full.",
         impact: "Throughput falls and latency rises, also for traffic that only shares a link with the congested path.",
         diagnose: "fabricwatch sweep                            # slow or missing links further on\n\
             perfquery -x LID PORT; sleep 10; perfquery -x LID PORT   # is PortXmitWait still rising?",
-        fix: "Follow the waiting links to where they end. At a host, it takes data too slowly: many send to it at once, or its \
-            PCIe link is slow, which `fabricwatch check` there tells. Between switches, look for a lost or degraded link, or \
-            uneven routes. If the workload always fills the fabric, raise `wait_share`.",
+        fix: "Follow the congested links in the direction of the traffic, to where the waiting ends.\n\n\
+            - **If it ends at a host,** that host takes in data too slowly. Either many hosts send to it \
+            at once, or its PCIe link is slow. Run `fabricwatch check` there to check its PCIe link.\n\
+            - **If it ends between switches,** look for a lost or degraded link, or for unbalanced \
+            routes.\n\n\
+            If your workload always fills the fabric, raise `wait_share`.",
     },
     skip_reason: super::IDLE,
     observe: Some(observe),
@@ -96,7 +104,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let (links, faults) = (subnet.links().count(), out.judged.len() - before);
         if judged > 0 {
             let but = (faults > 0).then(|| format!(", apart from {}", text::count(faults, "finding")));
-            let count = format!("{judged} of {} judged", text::count(links, "link"));
+            let count = format!("{judged} of {} checked", text::count(links, "link"));
             out.ok(
                 super::whole(subnet),
                 format!("{count}: no sustained congestion{}", but.unwrap_or_default()),
@@ -106,7 +114,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         } else if subnet.links().any(|link| waits(&link).next().is_some()) {
             out.skip(super::whole(subnet), NEEDS_HISTORY);
         } else {
-            out.skip(super::whole(subnet), "no switch port has a counter of waits that can still rise");
+            out.skip(super::whole(subnet), "the wait counters of all switch ports are full or missing");
         }
     }
     switches.attach_all(cx, out);
@@ -146,7 +154,7 @@ fn judge_link(cx: &Context, out: &mut Verdicts, switches: &Switches, subnet: &To
         |at: &Attachment| at.port.counters.as_ref().is_some_and(|all| all.is_saturated(TransmitWait));
     let readable = link.ends.iter().filter(|at| at.node.is_switch() && !is_full(at)).count();
     if (limits.is_none() || rises.len() < readable) && cx.standing(&subject.name).is_some() {
-        out.skip(subject, "its waits or its rate were not read");
+        out.skip(subject, "its wait counters or its rate could not be read");
     }
     worst.is_some()
 }

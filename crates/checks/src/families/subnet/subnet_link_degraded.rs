@@ -17,20 +17,32 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "The link has fewer lanes than both of its ends have enabled (up to 4X), has one lane before XDR, or runs below what it ran at before \
-            or what `[[expect.link]]` says. It is a warning if it is only slower than both ends could be, or than most links \
-            between the same models: a port cannot say that its cable is of an older kind. So is a host's link on two lanes of \
-            HDR or later, since some cards do four lanes or their top speed but not both. Split ports, and older adapters at \
-            their own best, are not faults. There is no threshold: each figure is the ports' own.",
-        impact: "The subnet manager routes as much over a slow link as over a fast one, so every job with a path through it \
-            runs at its pace, with no error.",
-        diagnose: "fabricwatch sweep --format json | jq '.topology.nodes[] | select(.guid == \"GUID\").ports[PORT]'\n\
-            ibportstate LID PORT query        # enabled, supported and active\n\
+        meaning: "A link of the subnet runs with fewer lanes, or at a lower speed, than it should. The \
+            check has no threshold of its own: it compares what the ports report.\n\n\
+            It is critical when the link:\n\n\
+            - has fewer lanes than both of its ends have enabled (up to 4X),\n\
+            - has only one lane, at a speed below XDR,\n\
+            - is slower than it was before, or\n\
+            - is slower than `[[expect.link]]` says.\n\n\
+            It is a warning when the link:\n\n\
+            - is only slower than both ends could be, or than most links between the same models. The \
+            cable may be of an older generation, which a port cannot report.\n\
+            - connects a host on two lanes, at HDR or later. Some cards can use either four lanes or their \
+            top speed, but not both.\n\n\
+            It is not reported for a split port, or for an older adapter that runs at its own best rate.",
+        impact: "The subnet manager routes as much traffic over a slow link as over a fast one. Every job \
+            that uses the link slows down to its pace, and sees no error.",
+        diagnose: "fabricwatch sweep --format json | jq '.topology.nodes[] | select(.guid == \
+            \"GUID\").ports[PORT]'\n\
+            ibportstate LID PORT query        # the enabled, supported and active rates\n\
             mlxlink -d lid-LID -p PORT -m -c  # NVIDIA: the cable's rating and signal quality",
-        fix: "If a port has the faster mode turned off, turn it on with `ibportstate`, and look at `force_link_speed` and \
-            `force_link_width` in the subnet manager. Else reseat the cable at both ends, or retrain the link with `ibportstate LID PORT reset`, which interrupts its traffic. \
-            If it stays slow, replace the cable with one rated for the speed. If the rate is intended, set `rate_gbps` in \
-            `[[expect.link]]`; `fabricwatch accept SUBJECT` forgets an earlier, higher rate.",
+        fix: "1. Check whether a port has the faster mode turned off. If so, turn it on with \
+            `ibportstate`, and check `force_link_speed` and `force_link_width` in the subnet manager.\n\
+            2. Otherwise, reseat the cable at both ends, or retrain the link with `ibportstate LID PORT \
+            reset`. Either interrupts its traffic.\n\
+            3. If the link stays slow, replace the cable with one that is rated for the speed.\n\n\
+            If the rate is intended, set `rate_gbps` in `[[expect.link]]`. To remove an earlier, higher \
+            rate from the baseline, run `fabricwatch accept SUBJECT`.",
     },
     skip_reason: super::IDLE,
     observe: None,
@@ -76,14 +88,16 @@ fn remedy(subnet: &Topology, link: &Link, rate: LinkRate, certain: bool) -> Stri
     let allow_more =
         |modes: Option<Modes>| modes.and_then(Modes::best).is_some_and(|best| rate.is_below(best));
     if !allow_more(link.shared(|port| port.supported)) {
-        "One of the two ports can do no more, whatever the cable. Check whether it was split, or its card replaced.".into()
+        "One of the two ports cannot run faster, with any cable. Check whether it was split, or its card \
+         replaced."
+            .into()
     } else if !allow_more(link.shared(|port| port.enabled)) {
         let [near, far] = link.ends.map(|at| super::diags(subnet, "ibportstate", at, Some("query")));
         format!(
             "A port has the faster mode turned off, which {near} or {far} shows. Turn it on there, or in the subnet manager."
         )
     } else if certain {
-        "Reseat the cable at both ends; if it stays so, replace it.".into()
+        "Reseat the cable at both ends; if it stays slow, replace it.".into()
     } else {
         "Check that the cable and both ends are rated for more. If they are, reseat the cable, then replace it.".into()
     }

@@ -19,18 +19,28 @@ pub const CHECK: Check = Check {
     explained_by: &["subnet_manager"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A port that had a cable in an earlier sweep, or that `[[expect.link]]` names, says that it is down; or a link \
-            has trained and no subnet manager has activated it. It is a warning for a remembered link to a host, which a \
-            reboot takes down or leaves in INIT, even if the configuration expects it. There is no threshold. A switch that is cut off is one finding, with all that lies \
-            behind it. A node that does not answer is not taken for gone: the sweep is then partial, and this check `unknown`.",
-        impact: "A host behind the link is off the fabric. Between switches, traffic moves to the other links, so jobs run on, \
-            slower and with no error.",
+        meaning: "A link or a switch of the subnet is down, or a link is not active. The check has no \
+            threshold.\n\n\
+            It is reported when:\n\n\
+            - a port is down that had a cable in an earlier sweep, or that `[[expect.link]]` names, or\n\
+            - a link is physically up, but no subnet manager has activated it.\n\n\
+            It is critical, except for a link that is known to lead to a host. That is only a warning, \
+            even if the configuration expects the link, because a reboot also takes it down or leaves it \
+            in INIT.\n\n\
+            A switch that is cut off gives one finding, which includes everything behind it.\n\n\
+            A node that just does not answer is not reported as gone. The sweep is then incomplete \
+            (partial), and this check is `unknown`.",
+        impact: "A host behind the link is cut off from the fabric. If the link is between switches, \
+            traffic moves to the other links, so jobs keep running, but more slowly and with no error.",
         diagnose: "fabricwatch sweep\n\
             iblinkinfo --switches-only | grep -v Active   # Polling: no signal. Disabled: turned off\n\
             journalctl -u opensm                          # on the master's host: why a link stays in INIT",
-        fix: "Check that the far end has power, then reseat the cable at both ends, then replace it. `ibportstate LID PORT enable` \
-            turns a disabled switch port on. A link in INIT whose far end is silent usually leads to a hung host. If the change is \
-            deliberate, run `fabricwatch accept SUBJECT`; for hosts that are switched off at times, set `up = false` in `[[expect.link]]`.",
+        fix: "1. Check that the far end has power.\n\
+            2. If the switch port is disabled, turn it on with `ibportstate LID PORT enable`.\n\
+            3. If the link is in INIT and its far end does not answer, check whether that host has hung.\n\
+            4. Otherwise, reseat the cable at both ends. If that does not help, replace it.\n\n\
+            If the change is intended, run `fabricwatch accept SUBJECT`. For hosts that are sometimes \
+            switched off, set `up = false` in `[[expect.link]]`.",
     },
     skip_reason: super::IDLE,
     observe: None,
@@ -212,7 +222,7 @@ fn partial(cx: &Context, out: &mut Verdicts, subnet: &Topology, gaps: &[&Gap]) {
             "If no cable was moved during the sweep, give one of the two nodes a new GUID.",
         ),
         Missing::OverLimit => (
-            format!("what lies behind {near} is past the limit on hops or ports"),
+            format!("the nodes behind {near} are beyond the sweep's limit on hops or ports"),
             "Sweep from a host nearer to it.",
         ),
         _ => (format!("{near} does not answer"), "Check that node and the cables that lead to it."),

@@ -14,20 +14,28 @@ pub const CHECK: Check = Check {
     settings: &[Setting::minutes(
         "window",
         60,
-        "how long a change of master stays a warning. Our own choice, long enough to be seen.",
+        "how long a change of master is reported. One hour is our own choice, so that someone has time to \
+         see it.",
     )],
     runbook: Runbook {
-        meaning: "An InfiniBand subnet needs exactly one master subnet manager, which gives out addresses and routes. The \
-            sweep asks every port that claims to run a manager for its state. A change of master is a warning: the standby did \
-            its job, but the old master died or was displaced.",
-        impact: "With no master, running traffic goes on, but no host can join, no new connection can look up its path, and a \
-            failed link is not routed around. Two masters overwrite each other's routes.",
+        meaning: "Something is wrong with the subnet's managers. An InfiniBand subnet needs exactly one \
+            master subnet manager, which assigns addresses and routes. The sweep finds every port that \
+            claims to run a manager, and asks for its state.\n\n\
+            - It is critical when there is no master, or more than one.\n\
+            - It is a warning when the master has changed. The standby did its job, but the old master \
+            died or was displaced.",
+        impact: "Without a master, existing traffic continues. But no host can join, no new connection can \
+            look up its path, and traffic is not routed around a failed link. Two masters overwrite each \
+            other's routes.",
         diagnose: "fabricwatch sweep      # lists every manager, with its state and priority\n\
             sminfo\n\
             journalctl -u opensm   # on each manager's host; also /var/log/opensm.log",
-        fix: "With no master, start one: `systemctl enable --now opensm`, or turn it on in a managed switch. With two, give them \
-            the same `sm_key`, or stop one. After a change, find out why the old master stopped, and check that the new one has the \
-            same partitions and routing engine. `fabricwatch accept DEVICE/PORT` ends the warning early.",
+        fix: "- **No master:** start one with `systemctl enable --now opensm`, or turn it on in a managed \
+            switch.\n\
+            - **Two masters:** give both the same `sm_key`, or stop one of them.\n\
+            - **A new master:** find out why the old one stopped. Check that the new one has the same \
+            partitions and routing engine. Then you can end the warning with `fabricwatch accept \
+            DEVICE/PORT`.",
     },
     skip_reason: super::IDLE,
     observe: None,

@@ -9,7 +9,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "subnet_port_errors",
-    title: "A link of the subnet is counting errors",
+    title: "A link of the subnet has errors",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::SWEEP,
@@ -25,29 +25,47 @@ pub const CHECK: Check = Check {
         Setting::number(
             "errors",
             100.0,
-            "symbol or receive errors in the window, or in total for a single sweep. At 200 Gb/s, 100 an hour are a seventh of the bit error ratio of 1e-12 that the InfiniBand specification allows.",
+            "how many symbol or receive errors in the window give a warning. A single sweep compares the \
+             total with this instead. At 200 Gb/s, 100 errors an hour are a seventh of the bit error ratio \
+             of 1e-12 that the InfiniBand specification allows.",
         ),
         Setting::number(
             "events",
             5.0,
-            "link recoveries, integrity errors or buffer overruns, counted likewise; and losses in the window of a link between switches. A healthy link has none. The figure is our own choice, so it only warns.",
+            "how many link recoveries, integrity errors or buffer overruns give a warning, counted in the \
+             same way as `errors`. It also limits how often a link between switches may go down in the \
+             window. A healthy link has none of these. The limit is our own choice, so the check only \
+             warns.",
         ),
         Setting::number(
             "discards",
             1000.0,
-            "transmit discards in the window. A change of routes costs a few, so a single sweep does not judge their total. The figure is our own choice, so it only warns.",
+            "how many transmit discards in the window give a warning. Every change of routes causes a few, \
+             so a single sweep does not check their total. The limit is our own choice, so the check only \
+             warns.",
         ),
     ],
     runbook: Runbook {
-        meaning: "An error counter at one end of the link is rising, or is stuck at its maximum and can show no more. The daemon \
-            ignores old totals, resets, and the burst that comes with losing the link. A single `sweep` has only totals, which \
-            may be years old.",
-        impact: "Damaged or discarded packets are sent again after a time-out, which stalls every job with a path through the link.",
+        meaning: "A link of the subnet is damaging or dropping packets.\n\n\
+            It is reported when an error counter at either end of the link:\n\n\
+            - rises by as much as the limits below, or\n\
+            - is full, so that new errors no longer show.\n\n\
+            The daemon ignores old totals, counter resets, and the burst of errors that comes with losing \
+            the link. A single `sweep` sees only the totals, which may be years old.",
+        impact: "Damaged or dropped packets are sent again after a time-out. That stalls every job that \
+            uses the link.",
         diagnose: "perfquery LID PORT; sleep 60; perfquery LID PORT   # is it still rising?\n\
-            mlxlink -d lid-LID -p PORT -m -c -e                # NVIDIA: error ratio, optics and eye",
-        fix: "Errors are counted where they arrive, so suspect the cable and its far end: reseat, clean, then replace. Discards \
-            mean that the far end takes no data: look for a stalled host or a credit loop. fabricwatch never resets a counter; \
-            after a repair, `perfquery -R LID PORT` does, and `fabricwatch clear SWITCH/PORT` makes the daemon forget the rise.",
+            mlxlink -d lid-LID -p PORT -m -c -e                # NVIDIA: error ratio, light levels and \
+            signal quality",
+        fix: "Errors are counted where they arrive, so suspect the cable and its far end.\n\n\
+            1. Reseat the cable, and clean its connectors.\n\
+            2. If the errors go on, replace the cable.\n\
+            3. After the repair, reset the counters with `perfquery -R LID PORT`. fabricwatch never resets \
+            a counter itself.\n\
+            4. Run `fabricwatch clear SWITCH/PORT` so that the daemon no longer counts the earlier \
+            errors.\n\n\
+            Discards have a different cause: the far end is not accepting data. Look for a stalled host or \
+            a credit loop.",
     },
     skip_reason: super::IDLE,
     observe: Some(observe),
@@ -159,10 +177,14 @@ impl Sign {
             Self::OldTotal => {
                 let reset = |at| super::diags(subnet, "perfquery -R", at, None);
                 let resets = ends.map(reset).collect::<Vec<_>>().join(" and ");
-                format!("The count may be old. Reset it with {resets}, and look at the link only if it rises again.")
+                format!(
+                    "The count may be old. Reset it with {resets}, and look at the link only if it rises again."
+                )
             }
             Self::Discards => {
-                "The far end takes no data, which is no sign of a bad cable. Look for a stalled host or a credit loop.".into()
+                "The far end is not accepting data, so the cable is probably good. Look for a stalled host \
+                 or a credit loop."
+                    .into()
             }
             Self::Damage => "Reseat the cable and clean its connectors; if errors go on, replace it.".into(),
         }

@@ -91,7 +91,7 @@ impl Unseen {
         let switches =
             nodes.filter(|guid| baseline.is_switch(**guid)).map(|guid| super::switch(subnet, *guid));
         for unseen in self.cables.difference(&lost).map(|end| link_at(subnet, *end)).chain(switches) {
-            out.skip(unseen, "it was not reached");
+            out.skip(unseen, "it was not reached by the sweep");
         }
     }
 }

@@ -57,7 +57,7 @@ pub fn each_port(
         let mut judged = HashSet::new();
         for switch in &survey.switches {
             let outcome = switch.health.as_ref().and_then(|health| {
-                let mut outcome = Reading::absent("the switch tells nothing of its ports");
+                let mut outcome = Reading::absent("the switch reports nothing about its ports");
                 for said in &health.ports {
                     let port = Port { subnet, end: End { guid: switch.guid, port: said.number }, said };
                     let mut subject = port.subject(cx);

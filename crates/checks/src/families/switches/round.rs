@@ -134,7 +134,7 @@ impl Tally {
         let Self { earlier, switches, judged, excuse } = self;
         let whole = subnet::whole(subnet);
         let count =
-            format!("{judged} of {switches} {} judged", if switches == 1 { "switch" } else { "switches" });
+            format!("{judged} of {switches} {} checked", if switches == 1 { "switch" } else { "switches" });
         let finding = match excuse {
             _ if judged > 0 => {
                 let faults = out.judged[earlier..].iter().filter(|verdict| verdict.status.is_fault()).count();

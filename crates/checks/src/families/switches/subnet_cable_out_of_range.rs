@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "subnet_cable_out_of_range",
-    title: "A module in a switch is past its own limits of temperature or light",
+    title: "A switch transceiver's temperature or light level is outside its limits",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::SWITCHES,
@@ -15,15 +15,20 @@ pub const CHECK: Check = Check {
     explained_by: &["subnet_link_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "An optical module or active cable measures its temperature and its light, and carries its maker's alarm limits \
-            for them. One reading is past such a limit; there is no threshold of ours. Passive copper measures nothing. Light is \
-            judged only while the link is up, and not on lanes below -30 dBm, which are unused.",
+        meaning: "A transceiver in a switch is too hot or too cold, or its light is too weak or too \
+            strong. An optical module or active cable measures its temperature and its light, and it \
+            stores its maker's alarm limits for them.\n\n\
+            It is reported when a reading is outside one of those limits. fabricwatch adds no threshold of \
+            its own.\n\n\
+            Passive copper cables measure nothing. Light is checked only while the link is up, and not on \
+            lanes below -30 dBm, which are unused.",
         impact: "Bit errors rise, and the link may start to flap or go down.",
         diagnose: "fabricwatch sweep --switches --verbose   # every cable's readings\n\
             mlxlink -d lid-LID -p PORT -m            # NVIDIA: the same, with the limits",
-        fix: "For weak received light, clean and reseat both connectors, then look at the fibre and the far module. For weak \
-            transmitted light, replace the module whose serial number the finding gives. For heat, check the switch's fans and \
-            the airflow over the cage.",
+        fix: "- **Weak received light:** clean and reseat both connectors. If that does not help, check \
+            the fibre and the module at the far end.\n\
+            - **Weak transmitted light:** replace the module. The finding gives its serial number.\n\
+            - **Too hot:** check the switch's fans, and the airflow over the module's cage.",
     },
     skip_reason: super::IDLE,
     observe: None,
@@ -48,7 +53,7 @@ fn judge(_: &Context, port: Port, _: &str) -> Reading<Option<Complaint>> {
             let what = Vec::from_iter(faults.iter().map(|(fault, _)| fault.as_str())).join(", and ");
             Reading::Present(Some(Complaint { what, remedy: (*remedy).into() }))
         } else if !is_lit && limited.clone().any(|measure| measure.quantity == Quantity::ReceivePower) {
-            Reading::absent("light is not judged without a link")
+            Reading::absent("light is not checked without a link")
         } else if judged.is_empty() && !cable.module.measures.is_empty() {
             Reading::absent("the module gives no limits")
         } else {

@@ -23,28 +23,38 @@ pub const CHECK: Check = Check {
         Setting::number(
             "errors",
             100.0,
-            "errors in the window. At 200 Gb/s, 100 an hour are a seventh of the bit error ratio of 1e-12 that the \
-             InfiniBand specification allows. The daemon must see them come in at least two readings. Between two single \
-             sweeps that are more than a window apart, the limit grows with the time.",
+            "how many errors in the window give a warning. At 200 Gb/s, 100 errors an hour are a seventh \
+             of the bit error ratio of 1e-12 that the InfiniBand specification allows. The daemon must see \
+             them rise in at least two readings. If two single sweeps are more than a window apart, the \
+             limit grows with the time between them.",
         ),
         Setting::number(
             "error_ratio",
             1e-12,
-            "the switch's own ratio of such errors to bits, for a single sweep that has no earlier one to compare with. It \
-             counts only if the port's counters were cleared within the window. The figure is the specification's.",
+            "the limit for the error ratio that the switch itself reports. It is used by a single sweep \
+             that has no earlier sweep to compare with, and only if the port's counters were cleared \
+             within the window. The default comes from the InfiniBand specification.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The switch counts errors on this link that reach the packets. Up to EDR those are the errors that forward error \
-            correction (FEC) could not correct, called effective errors. From HDR on the link also sends damaged data again, and \
-            what is left after that counts, called symbol errors. Raw errors that FEC corrects are normal, and so are old totals \
-            and the burst that comes with losing the link.",
-        impact: "Damaged packets are sent again after a time-out, which stalls every job with a path through the link. Such \
-            a link often starts to flap later.",
-        diagnose: "fabricwatch sweep --switches --verbose   # error ratios before and after FEC, and the light\n\
-            mlxlink -d lid-LID -p PORT -m -c -e      # NVIDIA: the same by lane, and the eye",
-        fix: "Errors are counted where they arrive, so suspect the cable and its far end: reseat, clean, then replace the cable \
-            whose serial number the finding gives. After the repair, `fabricwatch clear SWITCH/PORT` makes the daemon forget the rise.",
+        meaning: "A link of the subnet has a poor signal, and its errors are damaging packets.\n\n\
+            It is reported when the switch keeps counting errors that the link could not repair:\n\n\
+            - Up to EDR, these are called effective errors. They are the errors that forward error \
+            correction (FEC) could not correct.\n\
+            - From HDR on, they are called symbol errors. These links also resend damaged data, so only \
+            the errors that remain after that count.\n\n\
+            Raw errors that FEC corrects are normal, and are not reported. Neither are old totals, or the \
+            burst of errors that comes with losing the link.",
+        impact: "Damaged packets are sent again after a time-out. That stalls every job that uses the \
+            link. Such a link often starts to flap later.",
+        diagnose: "fabricwatch sweep --switches --verbose   # error ratios before and after FEC, and light \
+            levels\n\
+            mlxlink -d lid-LID -p PORT -m -c -e      # NVIDIA: the same for each lane, and signal quality",
+        fix: "Errors are counted where they arrive, so suspect the cable and its far end.\n\n\
+            1. Reseat the cable, and clean its connectors.\n\
+            2. If the errors go on, replace the cable. The finding gives its serial number.\n\
+            3. After the repair, run `fabricwatch clear SWITCH/PORT` so that the daemon no longer counts \
+            the earlier errors.",
     },
     skip_reason: super::IDLE,
     observe: Some(observe),
@@ -156,7 +166,7 @@ fn without_a_rise(cx: &Context, felt: &Uncorrected) -> Reading<Option<String>> {
         true => Reading::Present(None),
         false => Reading::absent(Reason::new(
             ReasonKind::Pending,
-            "its errors may be old, which a second reading will tell",
+            "its errors may be old; a second reading will show whether they are rising",
         )),
     }
 }

@@ -14,14 +14,21 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "The switch says that a fan is outside its range of speeds. Where it gives no such verdict, the speed is held \
-            to the switch's own least and greatest. There is no threshold of ours. An empty fan position is no fault. The \
-            number is that of the speed sensor, and one drawer can hold two.",
-        impact: "None while the other fans keep up. If the chip overheats, the switch shuts down with all its links.",
+        meaning: "A fan of the switch runs too slowly or too fast.\n\n\
+            It is reported when the switch itself says so. If the switch does not say, fabricwatch \
+            compares the fan's speed with the switch's own minimum and maximum. It adds no threshold of \
+            its own. An empty fan position is not reported.\n\n\
+            The fan's number in the finding is that of its speed sensor. One fan drawer can hold two \
+            sensors.",
+        impact: "There is no effect while the other fans keep up. If the chip overheats, the switch shuts \
+            down, and all its links go down.",
         diagnose: "fabricwatch sweep --switches          # every fan, and the temperatures\n\
-            mstreg -d lid-LID --reg_name FORE --get   # the switch's own verdict, a bit for each fan",
-        fix: "Find the drawer whose light is amber, and reseat it. If it stays so, replace it with one of the same direction \
-            of airflow. Fans have no serial number that can be read, so the finding gives the switch's.",
+            mstreg -d lid-LID --reg_name FORE --get   # what the switch itself says, one bit for each fan",
+        fix: "1. Find the switch. The finding gives its serial number, because fans have none that can be \
+            read.\n\
+            2. Reseat the fan drawer whose light is amber.\n\
+            3. If the light stays amber, replace the drawer with one that has the same direction of \
+            airflow.",
     },
     skip_reason: super::IDLE,
     observe: None,
@@ -34,7 +41,7 @@ fn judge(_: &Context, out: &mut Verdicts, switch: Switch) -> Reading<()> {
         if !faults.is_empty() {
             switch
                 .report(out, Status::Warning, &format!("has a fan out of range: {}", faults.join(", ")))
-                .fix("Reseat the fan drawer whose light is amber; if it stays so, replace it.");
+                .fix("Reseat the fan drawer whose light is amber; if it stays amber, replace it.");
         } else if fans.is_empty() {
             return Reading::absent("the switch reports no fan");
         } else if fans.iter().any(|fan| speed(fan).is_none()) {

@@ -6,7 +6,7 @@ use crate::prelude::*;
 
 pub const CHECK: Check = Check {
     id: "switch_firmware",
-    title: "A switch's firmware is not the expected one, or differs from that of its like",
+    title: "A switch's firmware is not the expected one, or differs from that of identical switches",
     severity: Status::Warning,
     about: About::Other,
     main_source: sources::SWITCHES,
@@ -15,14 +15,22 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "The firmware does not match `[[expect.switch]]`. With nothing expected, it differs from that of most switches \
-            of the subnet with the same PSID, which is the id of the board; of two equally common versions, the older is \
-            reported. Switches with different PSIDs are never compared.",
-        impact: "Usually none at once. A switch that missed an update keeps its bugs, and may not train with newer cables.",
+        meaning: "A switch has a different firmware version than it should.\n\n\
+            It is reported when:\n\n\
+            - the firmware does not match `[[expect.switch]]`, or\n\
+            - no version is configured, and the firmware differs from that of most switches in the subnet \
+            with the same board id (PSID). If two versions are equally common, the older one is \
+            reported.\n\n\
+            Switches with different PSIDs are never compared.",
+        impact: "Usually there is no immediate effect. A switch that missed an update keeps its old bugs, \
+            and may not get a link with newer cables.",
         diagnose: "fabricwatch sweep --switches   # every switch's PSID and firmware\n\
             flint -d lid-LID query         # NVIDIA: the running and the flashed version",
-        fix: "Flash the firmware for this PSID, then reboot the switch, which takes its links down. A flashed version runs only \
-            after that. If the difference is intended, run `fabricwatch accept SWITCH`, or list both versions in `[[expect.switch]]`.",
+        fix: "1. Flash the right firmware for this PSID.\n\
+            2. Reboot the switch. This takes all its links down, but the new firmware runs only after a \
+            reboot.\n\n\
+            If the difference is intended, run `fabricwatch accept SWITCH`, or list both versions in \
+            `[[expect.switch]]`.",
     },
     skip_reason: super::IDLE,
     observe: None,
@@ -31,7 +39,7 @@ pub const CHECK: Check = Check {
 
 fn judge(cx: &Context, out: &mut Verdicts) {
     let usual = cx.baseline.subnet.switches.usual_firmware();
-    round::each_switch(cx, out, "none has odd firmware", |cx, out, switch| {
+    round::each_switch(cx, out, "none has unexpected firmware", |cx, out, switch| {
         if !is_version(&switch.health.firmware) {
             return Reading::absent("the switch gives no firmware version");
         }

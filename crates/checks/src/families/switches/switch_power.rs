@@ -16,13 +16,20 @@ pub const CHECK: Check = Check {
     explained_by: &[],
     settings: &[],
     runbook: Runbook {
-        meaning: "A supply is present and delivers no DC power, while another does. The layout of this register is not \
-            documented: ours is guesswork, taken from ibswinfo, so this is never more than a warning, and a supply's own fan \
-            is only a note. A switch with one supply is no fault. One that reports no working supply, as directors do, is skipped.",
-        impact: "None yet. The switch has no spare, so a fault of the other supply or of its feed takes all its links down.",
+        meaning: "One power supply of the switch is installed but delivers no DC power, while another one \
+            works.\n\n\
+            The register that reports this is not documented. We read it the way ibswinfo does, which is \
+            guesswork. So this check is never more than a warning, and a failed fan inside a supply is \
+            only a note.\n\n\
+            A switch with only one supply is not reported. A switch that reports no working supply at all, \
+            as director switches do, is skipped.",
+        impact: "There is no effect yet, but the switch has no spare supply. If the other supply or its \
+            feed fails, all the switch's links go down.",
         diagnose: "fabricwatch sweep --switches   # do other switches on the same feed have it too?",
-        fix: "Look at the supply's light before you trust the finding. Check its cord and its outlet, then reseat it, then \
-            replace it. If it is left unplugged on purpose, run `fabricwatch accept SWITCH`.",
+        fix: "1. Look at the supply's light, to confirm that the finding is right.\n\
+            2. Check its power cord and its outlet.\n\
+            3. Reseat the supply. If that does not help, replace it.\n\n\
+            If the supply is unplugged on purpose, run `fabricwatch accept SWITCH`.",
     },
     skip_reason: super::IDLE,
     observe: None,

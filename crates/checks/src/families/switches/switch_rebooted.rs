@@ -14,19 +14,25 @@ pub const CHECK: Check = Check {
     settings: &[Setting::minutes(
         "window",
         60,
-        "how long a reboot is reported after it was noticed. An hour is our choice: long enough to be seen beside the \
-         jobs that it broke.",
+        "how long a reboot is reported after it was noticed. One hour is our own choice, so that someone \
+         who looks into the failed jobs will still see it.",
     )],
     runbook: Runbook {
-        meaning: "The switch's uptime shows that it has started again since it was last asked, by the daemon or by an earlier \
-            `sweep --switches`. The first reading of a switch is no fault, however short its uptime. Nor is a reboot during \
-            `fabricwatch maintenance` on that switch.",
-        impact: "All its links were down for a minute or more, which ends the jobs and stalls the mounts that had no other path. \
-            A switch that rebooted by itself is likely to do so again.",
-        diagnose: "fabricwatch sweep --switches   # its supplies, heat and firmware, and the uptime of its neighbours\n\
+        meaning: "The switch has rebooted. Its uptime shows that it started again since the daemon, or an \
+            earlier `sweep --switches`, last read it.\n\n\
+            It is not reported:\n\n\
+            - the first time that a switch is read, however short its uptime is, or\n\
+            - for a reboot during `fabricwatch maintenance` on that switch.",
+        impact: "All the switch's links were down for a minute or more. Jobs that had no other path have \
+            failed, and such mounts have stalled. A switch that rebooted by itself is likely to do so \
+            again.",
+        diagnose: "fabricwatch sweep --switches   # its supplies, temperature and firmware, and the uptime \
+            of its neighbours\n\
             fabricwatch events             # what went down with it",
-        fix: "If switches of one rack rebooted together, look at their power feed. If one did, look at its supplies and its \
-            temperature, and ask whether someone updated its firmware. `fabricwatch clear SWITCH` ends the finding early.",
+        fix: "1. If several switches in one rack rebooted together, check their power feed.\n\
+            2. If only one did, check its power supplies and its temperature, and ask whether someone \
+            updated its firmware.\n\
+            3. To end the warning early, run `fabricwatch clear SWITCH`.",
     },
     skip_reason: super::IDLE,
     observe: None,

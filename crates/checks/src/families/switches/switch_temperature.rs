@@ -15,17 +15,21 @@ pub const CHECK: Check = Check {
     settings: &[Setting::number(
         "margin",
         10.0,
-        "how many °C below the switch's own limit the chip gets a warning. In ibswinfo's example, an MQM8790 has its \
-         two limits this far apart, at 95 and 105 °C.",
+        "how many °C below the switch's own limit the warning starts. In ibswinfo's example, an MQM8790 \
+         has its two limits this far apart, at 95 and 105 °C.",
     )],
     runbook: Runbook {
-        meaning: "The switch's chip is within `margin` of the limit that the switch itself gives, which is a warning, or has \
-            reached it, which is critical. Another sensor that has reached its limit is a warning. A fault ends 2 °C below \
-            where it began. A sensor that reads 0, or has no limit, is not judged.",
-        impact: "A switch that overheats shuts down, and all its links with it.",
+        meaning: "The switch is too hot. The limits come from the switch itself.\n\n\
+            - It is critical when the switch's chip has reached its limit.\n\
+            - It is a warning when the chip is within `margin` of its limit, or when another sensor has \
+            reached its limit.\n\n\
+            The fault ends once the temperature is 2 °C below the point where it began. A sensor that \
+            reads 0, or that has no limit, is not checked.",
+        impact: "A switch that overheats shuts down, and all its links go down.",
         diagnose: "fabricwatch sweep --switches   # its fans, and whether its neighbours are hot too",
-        fix: "If several switches are hot, look at the room's cooling. If one is, look for a failed fan, a blocked intake, \
-            an open slot, or a switch whose airflow runs against that of the rack.",
+        fix: "1. If several switches are hot, check the room's cooling.\n\
+            2. If only one is, look for a failed fan, a blocked air intake or an open slot.\n\
+            3. Check that the switch's airflow runs in the same direction as that of the rack.",
     },
     skip_reason: super::IDLE,
     observe: None,

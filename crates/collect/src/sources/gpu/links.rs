@@ -32,7 +32,7 @@ impl Source for GpuLinkSource {
             // The links that it shares with an adapter are read with the adapter's.
             let shared = bridges.iter().filter_map(|bridges| gpu.shared_bridges(bridges)).max().unwrap_or(0);
             let trigger = if gpus.in_virtual_machine {
-                Reading::absent("a virtual machine's PCIe figures are invented")
+                Reading::absent("a virtual machine's PCIe figures are not real")
             } else if gpu.has_processor_link {
                 Reading::absent("the GPU's data goes over its own link to the processor, not over PCIe")
             } else {

@@ -47,7 +47,7 @@ fn a_sweep_names_each_fault_and_its_part() {
     let healthy = subnet.ask_switches();
     assert_problems(&healthy, &[]);
     assert_eq!(healthy["status"], "ok");
-    assert!(summary(&healthy, "switch_fan").starts_with("6 of 6 switches judged"));
+    assert!(summary(&healthy, "switch_fan").starts_with("6 of 6 switches checked"));
 
     let mut expected = break_things(&subnet.lab, &mut switches);
     switches.change(&subnet.lab, "leaf2", |switch| switch.cable(2).symbol_errors = 5000);
@@ -84,7 +84,7 @@ fn the_daemon_raises_nothing_for_a_silent_switch_and_exports_none_of_its_reading
     let daemon = lab.daemon_with(&binary, "switches = true\n");
     settles_to(&daemon, &[]);
     let finding = daemon.wait_for("switch_fan", "ibsim0/1", "ok");
-    assert!(text(&finding["summary"]).starts_with("5 of 6 switches judged"), "{finding}");
+    assert!(text(&finding["summary"]).starts_with("5 of 6 switches checked"), "{finding}");
     assert_problems(&daemon.report(), &[]);
     let metrics = daemon.get("/metrics");
     let temperatures = |name| {

@@ -139,7 +139,7 @@ impl<'a> Logged<'a> {
         if let Some(fault) = self.faults.iter().filter(is_remarkable).min_by_key(|fault| fault.age) {
             let remark = match fault.kind {
                 LogKind::SlotPower => "many healthy servers say so at boot",
-                _ => "the log has nothing newer that we know as a fault",
+                _ => "the log shows no known fault since then",
             };
             out.note(device, format!("{}; {remark}", self.summary(fault)))
                 .with("message", fault.message.as_str());
@@ -151,7 +151,8 @@ impl<'a> Logged<'a> {
             let driver = device.adapter.get().and_then(|adapter| adapter.identity.driver.as_ref());
             let name = driver.map_or("its driver", |driver| &driver.name);
             let limit = format!(
-                "we do not know the messages of {name}, so only stuck transmit queues and failed PCIe recoveries would show"
+                "fabricwatch does not know the messages of {name}, so only stuck transmit queues and \
+                 failed PCIe recoveries would show"
             );
             // Skipping the device would keep its previous fault active.
             match (others, self.cx.standing(&device.name)) {

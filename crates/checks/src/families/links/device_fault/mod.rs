@@ -20,61 +20,76 @@ pub const CHECK: Check = Check {
         Setting::minutes(
             "recovery_hold",
             10,
-            "how long a fault stands after its recovery or, if the kernel logs none for its kind, after its \
-             last message. gpud keeps a dropped port unhealthy for the same time.",
+            "how long a fault stays reported after the adapter has recovered. If the kernel logs no \
+             recovery for that kind of fault, the time counts from its last message. gpud treats a dropped \
+             port as unhealthy for the same time.",
         ),
         Setting::minutes(
             "firmware_hold",
             24 * 60,
-            "how long a firmware fault stands if no recovery is logged and a port has a link. After that it \
-             is a note. A day is our choice; it only ends a fault that the driver itself reported. One after \
-             which the driver or the kernel gave up has no such end.",
+            "how long a firmware fault stays reported if no recovery is logged but a port has a link. \
+             After that, it becomes a note. One day is our own choice. A fault after which the driver or \
+             the kernel gave up does not expire.",
         ),
         Setting::minutes(
             "window",
             10,
-            "how long a fault stands after devlink has counted a new error. It is the same time as `recovery_hold`.",
+            "how long a fault stays reported after devlink has counted a new error. The default is the \
+             same as for `recovery_hold`.",
         ),
         Setting::number(
             "temperature_margin",
             5.0,
-            "how many degrees Celsius below the adapter's own limit the warning starts. Five is our choice.",
+            "how many degrees Celsius below the adapter's own limit the warning starts. Five is our own \
+             choice.",
         ),
     ],
     runbook: Runbook {
-        meaning: "The driver reports a fault of this adapter, in one of three ways.\n\n\
-            **devlink.** A health reporter has failed and not recovered, or has counted a new error. A new error \
-            of the firmware is critical, and one of an Ethernet queue is a warning. Totals from before the daemon \
-            started are no fault. mlx5's `fw` reporter can stay failed after its error is over, so that state \
-            alone is a note while the adapter answers.\n\n\
-            **Temperature.** The chip has reached the limit that the adapter itself gives. Close to it is a \
-            warning, and so is a transceiver at its limit. mlx5 shows temperatures in Linux 6.12, and not in 6.1.\n\n\
-            **The kernel log** has a message that means a fault: firmware that stopped \
-            or reset, a command that timed out, overheating, a cable that the adapter rejects, a stuck \
-            transmit queue, or a PCIe error from which a bridge above the card did not recover. A fault lasts \
-            while CPUs keep locking up in its driver; such lockups alone are a warning. A fault that is over \
-            is a note. So is too little power from the slot, which healthy servers log at each boot.\n\n\
-            devlink and temperatures need no privilege. Reading the log needs CAP_SYSLOG; without it that part is \
-            skipped. It is also skipped for a driver whose messages we do not know, unless the kernel itself reports a fault.",
-        impact: "The adapter may pass no traffic while its port still reads ACTIVE. A reset breaks every \
-            connection on it.",
+        meaning: "The driver says that something is wrong with this adapter. fabricwatch learns of it from \
+            three sources.\n\n\
+            **devlink's health reporters:**\n\n\
+            - A reporter that has failed and not recovered is critical.\n\
+            - A new firmware error is critical. A new error of an Ethernet queue is a warning.\n\
+            - Errors that were counted before the daemon started are not a fault.\n\
+            - mlx5's `fw` reporter can stay in the failed state after its error is over. That state alone \
+            is only a note, as long as the adapter answers.\n\n\
+            **Temperature sensors** (mlx5 has them in Linux 6.12, but not in 6.1):\n\n\
+            - It is critical when the chip reaches the adapter's own limit.\n\
+            - It is a warning when the chip is close to that limit, or when a transceiver reaches its \
+            limit.\n\n\
+            **The kernel log:**\n\n\
+            - It is critical when the firmware stopped or reset, a command timed out, the adapter \
+            overheated or rejected its cable, a transmit queue is stuck, or a bridge above the card did \
+            not recover from a PCIe error.\n\
+            - Such a fault stays reported while CPUs keep locking up in the driver. Lockups alone are a \
+            warning.\n\
+            - A fault that is over is a note. So is a complaint about too little power from the slot, \
+            which many healthy servers log at each boot.\n\n\
+            Reading devlink and the temperatures needs no privilege. Reading the kernel log needs \
+            CAP_SYSLOG, and is skipped without it. The log is also skipped if fabricwatch does not know \
+            the driver's messages, unless the kernel itself reports a fault.",
+        impact: "The adapter may pass no traffic, even while its port still shows ACTIVE. A reset breaks \
+            every connection on the adapter.",
         diagnose: "dmesg -T | grep ADDRESS | tail -40\n\
             devlink health show\n\
             grep . /sys/bus/pci/devices/ADDRESS/hwmon/*/temp*_{input,crit}   # in thousandths of a degree\n\
             mget_temp -d ADDRESS     # NVIDIA: the chip's temperature",
-        fix: "- Firmware: drain the host and power it off and on. If it recurs, update the firmware, then \
-            replace the card.\n\
-            - A reporter that has not recovered: drain the host, then run the `devlink health recover` command \
-            that the finding gives.\n\
-            - Temperature: restore the airflow. Server cards overheat in a desktop case without a fan of \
-            their own.\n\
-            - Cable: reseat it, then replace it with one that the adapter supports.\n\
-            - PCIe: power the host off and reseat the card and its riser.\n\
-            - Lockups: reboot, then update the kernel or the driver.\n\
-            - Power, only if the card throttles or drops its modules: use a 75 W slot, or connect the card's power cable.\n\n\
-            `fabricwatch clear DEVICE` marks the messages and errors so far as dealt with. Some servers advertise \
-            less power than their slots deliver; `fabricwatch accept DEVICE` silences that complaint, also \
-            after a reboot.",
+        fix: "Find the kind of fault in the finding, then:\n\n\
+            - **Firmware:** drain the host and power it off and on. If it happens again, update the \
+            firmware. If that does not help, replace the card.\n\
+            - **A reporter that has not recovered:** drain the host, then run the `devlink health recover` \
+            command from the finding.\n\
+            - **Temperature:** restore the airflow. In a desktop case, a server card overheats unless it \
+            has its own fan.\n\
+            - **Cable:** reseat it. If that does not help, replace it with one that the adapter supports.\n\
+            - **PCIe:** power the host off, and reseat the card and its riser.\n\
+            - **Lockups:** reboot, then update the kernel or the driver.\n\
+            - **Power:** act only if the card throttles or turns off its transceivers. Use a 75 W slot, or \
+            connect the card's power cable.\n\n\
+            After the repair, run `fabricwatch clear DEVICE` to mark the messages and errors so far as \
+            dealt with.\n\n\
+            Some servers advertise less power than their slots deliver. `fabricwatch accept DEVICE` \
+            silences that complaint, also after a reboot.",
     },
     skip_reason: "no RDMA device",
     observe: Some(reporters::observe),

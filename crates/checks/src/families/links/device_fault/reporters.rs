@@ -80,7 +80,7 @@ fn does_not_answer(cx: &Context, device: &Device) -> bool {
 pub fn old_error(cx: &Context, device: &Device) -> Option<String> {
     let reporter = read(cx, device).ok()?.0.iter().find(|reporter| reporter.failed)?;
     Some(format!(
-        "{} had {} since the driver was loaded, says devlink's reporter {}; we have seen no new one, and the \
+        "{} had {} since the driver was loaded, says devlink's reporter {}; no new one was seen, and the \
          adapter answers",
         part(reporter),
         text::count(reporter.errors, "error"),

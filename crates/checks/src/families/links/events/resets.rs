@@ -68,7 +68,8 @@ impl Port {
         if self.generation.replace(generation).is_some_and(|before| before != generation) {
             self.counters.clear();
             return Some(
-                "The device was registered anew, as by a reload of its driver, which restarts its counters"
+                "The device was registered again, for example by a driver reload, which restarts its \
+                 counters"
                     .into(),
             );
         }

@@ -16,25 +16,39 @@ pub const CHECK: Check = Check {
     explained_by: &["device_missing", "device_fault"],
     settings: &[],
     runbook: Runbook {
-        meaning: "The port has no link, and something says that it should: the configuration, an address on \
-            its interface or its bond, its having been active before, or the fact that no port of this host \
-            is up. It is a warning if the only sign is that the same port is up on most cards of the same \
-            model, or that a profile gives an address to a missing interface of a ConnectX-3 port's other \
-            type. A port that was never cabled is no fault, and nor is a switchdev representor.\n\n\
-            On Ethernet, the finding gives the driver's reason if it has one, as mlx5 does: no cable, no answer \
-            from the other end, or different FEC modes, for example.",
-        impact: "Nothing passes through the port. Jobs that use it fail, and hard NFS mounts behind it hang.",
-        diagnose: "ibstat DEVICE PORT     # Polling: nothing answers. Disabled: it was turned off\n\
+        meaning: "A port that should be up has no link. On Ethernet, the finding includes the driver's \
+            reason if it gives one, as mlx5 does. Examples are no cable, no answer from the other end, or \
+            different FEC modes.\n\n\
+            It is critical when:\n\n\
+            - the configuration expects the port to be up,\n\
+            - its interface or its bond has an address,\n\
+            - the port was active before, or\n\
+            - no port of this host is up.\n\n\
+            It is a warning when the only sign is that:\n\n\
+            - the same port is up on most cards of the same model in this host, or\n\
+            - a ConnectX-3 port may be set to the wrong type (InfiniBand or Ethernet), because a network \
+            profile gives an address to a missing interface of the other type.\n\n\
+            It is not reported for a port that was never cabled, or for a switchdev representor.",
+        impact: "No traffic passes through the port. Jobs that use it fail, and hard NFS mounts that use \
+            it hang.",
+        diagnose: "ibstat DEVICE PORT     # Polling: nothing answers at the far end. Disabled: the port \
+            was turned off\n\
             ethtool INTERFACE      # on Ethernet\n\
             dmesg | grep -iE 'mlx|module|cable' | tail",
-        fix: "Reseat the cable at both ends, check that the switch port is on, then try another cable and \
-            another switch port. On Ethernet, both ends must agree on speed and FEC, and the interface must \
-            be up.\n\n\
-            A port that is DOWN and `LinkUp` has a good cable. For a virtual function, look at the subnet \
-            manager's virtualisation, and at the function's GUIDs and link state on its host. A port that \
-            can be InfiniBand or Ethernet gets no link as the wrong type: see `mlx4_port1` on its PCI \
-            function, or `LINK_TYPE_P1` in `mstconfig`.\n\n\
-            If the port was unplugged on purpose, run `fabricwatch accept DEVICE/PORT`, or declare it:\n\n\
+        fix: "1. Reseat the cable at both ends.\n\
+            2. Check that the switch port is turned on.\n\
+            3. On Ethernet, check that the interface is up, and that both ends have the same speed and FEC \
+            mode.\n\
+            4. Try another cable, then another switch port.\n\n\
+            In two cases the cable is not the cause:\n\n\
+            - **The port is DOWN, but its physical state is `LinkUp`.** The cable is good. For a virtual \
+            function, check that the subnet manager has virtualisation turned on, and check the function's \
+            GUIDs and link state on its host.\n\
+            - **The port has the wrong type.** A port that can be either InfiniBand or Ethernet gets no \
+            link as the wrong one. Check `mlx4_port1` on its PCI function, or `LINK_TYPE_P1` in \
+            `mstconfig`.\n\n\
+            If the port was unplugged on purpose, run `fabricwatch accept DEVICE/PORT`, or say so in the \
+            configuration:\n\n\
             ```toml\n\
             [[expect.port]]\n\
             device = \"mlx5_1\"\n\
@@ -64,7 +78,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             let wrong_type = WrongType::of(cx, view, &missing).filter(|_| in_use(cx, view).is_none());
             report(cx, out, view, "the configuration expects it up", &Source::Config, wrong_type.as_ref());
         } else if !view.is_physical() {
-            out.ok(view, "Virtual function is down; its parent's port is judged");
+            out.ok(view, "Virtual function is down; its parent's port is checked instead");
         } else if let Some((reason, source)) = in_use(cx, view) {
             report(cx, out, view, &reason, &source, None);
         } else {

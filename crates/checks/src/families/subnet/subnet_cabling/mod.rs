@@ -24,20 +24,33 @@ pub const CHECK: Check = Check {
     explained_by: &["subnet_link_down"],
     settings: &[],
     runbook: Runbook {
-        meaning: "A cable differs from the cable plan: it is in the wrong port, swapped with another, missing, or not listed. \
-            Where no plan covers it, a cable has moved since an earlier sweep, or a switch has fewer uplinks than more than \
-            half of the switches of its model and tier. A replaced card or cable in the same place is no fault, nor is a host \
-            that has not yet named its adapter. A link that was there and is down is left to `subnet_link_down`. While the \
-            plan cannot be read, or a name in it fits several nodes, this check is `unknown`.",
-        impact: "Traffic still flows, so nothing else complains. But a host on the wrong switch or rail is further from its \
-            neighbours than the scheduler believes, a switch that lacks an uplink has less bandwidth, and fat-tree routing \
-            may give way to a slower kind.",
+        meaning: "A cable of the subnet is in the wrong place, or is missing.\n\n\
+            If you have a cable plan, it is reported when a cable is:\n\n\
+            - in the wrong port,\n\
+            - swapped with another,\n\
+            - missing, or\n\
+            - not listed in the plan.\n\n\
+            Where no plan applies, it is reported when:\n\n\
+            - a cable has moved since an earlier sweep, or\n\
+            - a switch has fewer uplinks than most switches of the same model and tier.\n\n\
+            It is not reported for a card or cable that was replaced in the same place, or for a host that \
+            has not yet given its adapter a name. A link that worked before and is now down is reported by \
+            `subnet_link_down` instead.\n\n\
+            The check is `unknown` while the plan cannot be read, or while a name in it matches several \
+            nodes.",
+        impact: "Traffic still flows, so nothing else reports a problem. But a host on the wrong switch or \
+            rail is further from its neighbours than the scheduler assumes. A switch that lacks an uplink \
+            has less bandwidth. The subnet manager may also fall back from fat-tree routing to a slower \
+            method.",
         diagnose: "fabricwatch sweep --plan plan.csv   # each cable, where it is and where it belongs\n\
             fabricwatch sweep --format plan     # the cabling as it is now\n\
             iblinkinfo --switches-only          # every port of every switch",
-        fix: "Move the cable to the port that the finding names. That takes the link down for some seconds, so drain the host \
-            first. If the cable is right, correct the line of the plan; the next sweep reads it. Without a plan, \
-            `fabricwatch accept SUBJECT` makes a new place, or a switch's number of uplinks, the right one.",
+        fix: "1. Drain the host, because its link will be down for some seconds.\n\
+            2. Move the cable to the port that the finding names.\n\n\
+            If the cable is in the right place, correct its line in the plan instead. The next sweep reads \
+            the plan again.\n\n\
+            If you have no plan, run `fabricwatch accept SUBJECT` to accept the cable's new place, or the \
+            switch's number of uplinks.",
     },
     skip_reason: super::IDLE,
     observe: None,

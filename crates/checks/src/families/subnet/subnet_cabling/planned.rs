@@ -170,7 +170,7 @@ fn fate(cx: &Context, out: &mut Verdicts, subnets: &[Topology], plan: &Resolved,
         // Keep any earlier fault of this cable active.
         if let Some(subnet) = subnets.iter().find(|subnet| subnet.is_partial()) {
             for end in cable.places.iter().filter_map(|place| place.end.or(place.remembered)) {
-                out.skip(link_at(subnet, end), "it was not reached");
+                out.skip(link_at(subnet, end), "it was not reached by the sweep");
             }
         }
         return Fate::Unseen;
