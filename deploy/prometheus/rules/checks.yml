@@ -257,7 +257,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="port_rate_degraded"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A port runs below the rate that it should have` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A port is slower than it should be` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -293,7 +293,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="port_counter_saturated"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An error counter is stuck at its maximum` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An error counter is full, so new errors no longer show` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -302,7 +302,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="port_congested"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A port keeps waiting to send, or discards what it should send` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A port keeps waiting to send, or drops outgoing packets` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -339,7 +339,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="transceiver_out_of_range"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A transceiver is past its own thresholds` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A transceiver's temperature or light level is outside its limits` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -384,7 +384,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="gpu_link_degraded"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A GPU's PCIe link has fewer lanes than it can` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A GPU's PCIe link uses fewer lanes than it should` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -402,7 +402,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="ipoib_mode_mismatch"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An IPoIB interface is not in the declared mode` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An IPoIB interface is not in the expected mode` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -411,7 +411,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="ipoib_mtu_mismatch"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An IPoIB interface has a smaller MTU than declared` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `An IPoIB interface has a smaller MTU than expected` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -420,7 +420,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="nfs_rdma_unavailable"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `NFS over RDMA is wanted, but its kernel module cannot work` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `NFS over RDMA is configured, but its kernel module cannot work` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -474,7 +474,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="nfs_stale"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A mount's operations keep failing, as on a stale handle` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A mount looks stale, because all its operations fail` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -492,7 +492,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="nfsd_rdma_listener_missing"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `The NFS server runs without its RDMA listener` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `The NFS server is not listening for RDMA` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -591,7 +591,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="ceph_rdma_config"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Ceph is told to use an RDMA device, port or GID that is not there` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Ceph is configured to use an RDMA device, port or GID that is not available` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -628,7 +628,7 @@ groups:
         for: 60s
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: "", incident: "{{ if eq $labels.actual \"gone\" }}Switch {{ or $labels.switch $labels.subject }}{{ else }}Link {{ $labels.subject }}{{ with $labels.switch }} of {{ . }}{{ end }}{{ end }}"}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A link of the subnet is counting errors` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A link of the subnet has errors` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -683,7 +683,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="switch_firmware"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: "", incident: "Switch {{ or $labels.switch $labels.subject }}"}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A switch's firmware is not the expected one, or differs from that of its like` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A switch's firmware is not the expected one, or differs from that of identical switches` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -712,7 +712,7 @@ groups:
         for: 60s
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: "", incident: "{{ if eq $labels.actual \"gone\" }}Switch {{ or $labels.switch $labels.subject }}{{ else }}Link {{ $labels.subject }}{{ with $labels.switch }} of {{ . }}{{ end }}{{ end }}"}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A module in a switch is past its own limits of temperature or light` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A switch transceiver's temperature or light level is outside its limits` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -739,7 +739,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="probe_mtu_blackhole"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Small packets reach a port's peers, and full-sized ones vanish` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Small packets reach a port's peers, but full-sized ones are lost` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -748,7 +748,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="probe_loss"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Echoes between a port and its peers are lost` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Probe packets between a port and its peers are being lost` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -757,7 +757,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="probe_latency"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Round trips to a port's peers take much longer than they did` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `Round trips to a port's peers take much longer than before` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook
@@ -766,7 +766,7 @@ groups:
         expr: subject:fabric_fault:alerting{check="config_ineffective"}
         labels: {severity: *severity, scope: host, summary: "", remedy: "", actual: "", expected: "", source: ""}
         annotations:
-          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A setting has no effect, or cannot be meant` }}"
+          summary: "{{ $labels.subject }} on {{ or $labels.host $labels.instance }}: {{ or $labels.summary `A setting of fabricwatch has no effect, or looks like a mistake` }}"
           description: *description
           remedy: *remedy
           runbook_url: *runbook

@@ -229,7 +229,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: port_rate_degraded, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A port runs below the rate that it should have"
+              summary: "bad on node7: A port is slower than it should be"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_rate_degraded`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/port_rate_degraded
@@ -265,7 +265,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: port_counter_saturated, subject: bad}
             exp_annotations:
-              summary: "bad on node7: An error counter is stuck at its maximum"
+              summary: "bad on node7: An error counter is full, so new errors no longer show"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_counter_saturated`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/port_counter_saturated
@@ -274,7 +274,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: port_congested, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A port keeps waiting to send, or discards what it should send"
+              summary: "bad on node7: A port keeps waiting to send, or drops outgoing packets"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain port_congested`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/port_congested
@@ -310,7 +310,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: transceiver_out_of_range, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A transceiver is past its own thresholds"
+              summary: "bad on node7: A transceiver's temperature or light level is outside its limits"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain transceiver_out_of_range`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/transceiver_out_of_range
@@ -355,7 +355,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: gpu_link_degraded, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A GPU's PCIe link has fewer lanes than it can"
+              summary: "bad on node7: A GPU's PCIe link uses fewer lanes than it should"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain gpu_link_degraded`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/gpu_link_degraded
@@ -373,7 +373,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: ipoib_mode_mismatch, subject: bad}
             exp_annotations:
-              summary: "bad on node7: An IPoIB interface is not in the declared mode"
+              summary: "bad on node7: An IPoIB interface is not in the expected mode"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ipoib_mode_mismatch`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/ipoib_mode_mismatch
@@ -382,7 +382,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: ipoib_mtu_mismatch, subject: bad}
             exp_annotations:
-              summary: "bad on node7: An IPoIB interface has a smaller MTU than declared"
+              summary: "bad on node7: An IPoIB interface has a smaller MTU than expected"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ipoib_mtu_mismatch`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/ipoib_mtu_mismatch
@@ -391,7 +391,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: nfs_rdma_unavailable, subject: bad}
             exp_annotations:
-              summary: "bad on node7: NFS over RDMA is wanted, but its kernel module cannot work"
+              summary: "bad on node7: NFS over RDMA is configured, but its kernel module cannot work"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_rdma_unavailable`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/nfs_rdma_unavailable
@@ -445,7 +445,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: nfs_stale, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A mount's operations keep failing, as on a stale handle"
+              summary: "bad on node7: A mount looks stale, because all its operations fail"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfs_stale`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/nfs_stale
@@ -463,7 +463,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: nfsd_rdma_listener_missing, subject: bad}
             exp_annotations:
-              summary: "bad on node7: The NFS server runs without its RDMA listener"
+              summary: "bad on node7: The NFS server is not listening for RDMA"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain nfsd_rdma_listener_missing`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/nfsd_rdma_listener_missing
@@ -562,7 +562,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: ceph_rdma_config, subject: bad}
             exp_annotations:
-              summary: "bad on node7: Ceph is told to use an RDMA device, port or GID that is not there"
+              summary: "bad on node7: Ceph is configured to use an RDMA device, port or GID that is not available"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain ceph_rdma_config`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/ceph_rdma_config
@@ -598,7 +598,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: subnet_port_errors, subject: bad, incident: Link bad}
             exp_annotations:
-              summary: "bad on node7: A link of the subnet is counting errors"
+              summary: "bad on node7: A link of the subnet has errors"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_port_errors`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/subnet_port_errors
@@ -652,7 +652,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: switch_firmware, subject: bad, incident: Switch bad}
             exp_annotations:
-              summary: "bad on node7: A switch's firmware is not the expected one, or differs from that of its like"
+              summary: "bad on node7: A switch's firmware is not the expected one, or differs from that of identical switches"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain switch_firmware`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/switch_firmware
@@ -679,7 +679,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: subnet_cable_out_of_range, subject: bad, incident: Link bad}
             exp_annotations:
-              summary: "bad on node7: A module in a switch is past its own limits of temperature or light"
+              summary: "bad on node7: A switch transceiver's temperature or light level is outside its limits"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain subnet_cable_out_of_range`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/subnet_cable_out_of_range
@@ -706,7 +706,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, scope: host, instance: "node7:19849", host: node7, check: probe_mtu_blackhole, subject: bad}
             exp_annotations:
-              summary: "bad on node7: Small packets reach a port's peers, and full-sized ones vanish"
+              summary: "bad on node7: Small packets reach a port's peers, but full-sized ones are lost"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain probe_mtu_blackhole`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/probe_mtu_blackhole
@@ -715,7 +715,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: probe_loss, subject: bad}
             exp_annotations:
-              summary: "bad on node7: Echoes between a port and its peers are lost"
+              summary: "bad on node7: Probe packets between a port and its peers are being lost"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain probe_loss`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/probe_loss
@@ -724,7 +724,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: probe_latency, subject: bad}
             exp_annotations:
-              summary: "bad on node7: Round trips to a port's peers take much longer than they did"
+              summary: "bad on node7: Round trips to a port's peers take much longer than before"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain probe_latency`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/probe_latency
@@ -733,7 +733,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, scope: host, instance: "node7:19849", host: node7, check: config_ineffective, subject: bad}
             exp_annotations:
-              summary: "bad on node7: A setting has no effect, or cannot be meant"
+              summary: "bad on node7: A setting of fabricwatch has no effect, or looks like a mistake"
               description: Run `fabricwatch check` on the host for the evidence and the fix, and `fabricwatch explain config_ineffective`.
               remedy: ""
               runbook_url: http://node7:19849/runbooks/config_ineffective
