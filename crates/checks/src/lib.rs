@@ -13,6 +13,7 @@ pub mod policy;
 mod port_key;
 mod prelude;
 mod recent_errors;
+mod remedy;
 mod subject;
 mod verdict;
 mod verdicts;

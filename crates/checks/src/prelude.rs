@@ -11,6 +11,7 @@ pub use crate::context::Context;
 pub use crate::families::sources;
 pub(crate) use crate::family::{Hooks, Observation};
 pub use crate::history::History;
+pub use crate::remedy::{accept, clear};
 pub use crate::subject::{Dependency, Kind, Location, Subject};
 pub use crate::verdict::Verdict;
 pub use crate::verdicts::{NEEDS_HISTORY, Verdicts};

@@ -33,7 +33,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// A tar ends with two of these, filled with zeros.
 const TAR_BLOCK: u64 = 512;
 
-/// What a tar cannot hold, or should not.
+/// What a tar file cannot hold, or could not be unpacked safely with.
 #[derive(Default, Serialize, Deserialize)]
 struct Manifest {
     format: u32,
@@ -197,7 +197,8 @@ fn root_of(tree: &Tree) -> Result<String, Error> {
     Ok(highest.to_owned())
 }
 
-/// Among a host's devices or ports, such a file would pass for one more.
+/// macOS adds metadata files to archives. Among a host's devices or ports, one would be mistaken for another device or
+/// port.
 pub(crate) fn is_added_by_macos(path: &str) -> bool {
     parts(path).any(|name| name.starts_with("._") || matches!(name, ".DS_Store" | "__MACOSX"))
 }

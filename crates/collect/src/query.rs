@@ -34,7 +34,7 @@ impl KernelQuery for Reader {
     }
 }
 
-/// One kind of request, in the words of the report.
+/// How to word the errors of one kind of request in the report.
 #[derive(Clone, Copy)]
 pub struct ErrorContext {
     what: &'static str,

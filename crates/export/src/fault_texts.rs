@@ -1,5 +1,5 @@
-//! The words of each fault, as labels. A label whose value changes makes a new series, and many summaries hold a
-//! count that moves with each poll. So the words are kept as they were when the fault began.
+//! The summary and remedy of each fault, as labels. A label whose value changes makes a new series, and many summaries
+//! hold a count that moves with each poll. So the texts are kept as they were when the fault began.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -36,7 +36,7 @@ impl FaultTexts {
     pub fn following(&self, report: &Report) -> Self {
         let faults = report.findings.iter().filter(|finding| finding.status.is_fault());
         let mut faults: Vec<_> = faults.map(|fault| (fault, self.get(fault))).collect();
-        // What pages comes first. Among equals, none takes the place of another.
+        // Faults that page come first. Among equals, those that have texts already keep them.
         faults
             .sort_by_key(|(fault, kept)| (fault.caused_by.is_some(), Reverse(fault.status), kept.is_none()));
         let texts = faults.into_iter().take(MAX_FAULTS).map(|(fault, kept)| {

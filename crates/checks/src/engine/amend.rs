@@ -1,4 +1,4 @@
-//! What a person can do to the engine's memory: accept a change, clear errors, or take an acceptance back.
+//! What a person can do to the baseline and the history: accept a change, clear errors, or undo an `accept`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -84,7 +84,7 @@ impl Engine {
         matched
     }
 
-    /// Judges `snapshot`, amends the memory in the name of `user`, and judges again. Returns the last report.
+    /// Judges `snapshot`, makes the amendment in the name of `user`, and judges again. Returns the second report.
     pub fn amend(
         &mut self,
         snapshot: &Snapshot,
@@ -120,8 +120,8 @@ impl Engine {
         copy.amend(snapshot, amendment, "").0
     }
 
-    /// [`Engine::amend`] for the stored memory of a daemon that is stopped. One look sees less than the daemon did,
-    /// so the faults that the amendment does not touch stay as they were stored.
+    /// [`Engine::amend`] for the state file of a stopped daemon. A single poll sees less than the daemon did, so the
+    /// faults that the amendment does not touch stay as they were stored.
     pub fn amend_stored(
         &mut self,
         snapshot: &Snapshot,
@@ -191,7 +191,7 @@ impl Engine {
         let mut changes = self.baseline.changes_since(&old, snapshot);
         changes.extend(forgotten.changes);
 
-        // That this one look cannot judge a fault is no reason to end it.
+        // A fault must not end just because this single poll cannot check it.
         let releasable = stored.map(|stored| {
             let unconfirmed = stored.clone().release_unconfirmed(|_| true);
             let changed = changes.iter().map(|change| change.subject.clone());
@@ -306,7 +306,7 @@ impl Engine {
                 }
                 forgotten.findings.insert(id);
             }
-            // A check that needs new readings would otherwise keep its fault standing until it has them.
+            // End the fault now. Otherwise it would stay active until the check has new readings.
             self.debouncer.forget(check.id, |fault| emptied.contains(&fault.subject.name));
         }
         forgotten.changes.dedup();

@@ -14,8 +14,8 @@ use crate::verdict::Verdict;
 
 /// An effect takes a while to follow its cause back to health: a client reconnects with a back-off of up to a minute.
 const RECOVERY: Duration = Duration::from_secs(120);
-/// What uses an unknown port is put down to a port that failed within this many seconds of it. Holds differ, so
-/// either may be reported first.
+/// If we do not know which port a subject uses, its fault is blamed on any port that failed within this many seconds of
+/// it. Holds differ, so either may be reported first.
 const COINCIDENCE: u64 = 120;
 /// No chain of causes is as long.
 const MAX_DEPTH: usize = 8;
@@ -39,7 +39,7 @@ pub struct Explanation {
     cause: FindingId,
     /// Where the cause lies, and so the effect too.
     location: Location,
-    /// When the cause last stood, on the engine's clock.
+    /// When the cause was last active, on the engine's clock.
     at: Duration,
 }
 
@@ -108,7 +108,7 @@ fn find_cause<'a>(effect: &Entry, broken: &Broken<'a>, no_port_left: bool) -> Op
         for need in &needs {
             let certain = *need != Dependency::AnyPort || no_port_left;
             let explains = |cause: &&Entry| {
-                // A warning cannot stand in for a page.
+                // A warning must not be the cause of a critical fault, or nobody would be paged.
                 cause.verdict.status >= effect.verdict.status
                     && (certain || began_together(&cause.verdict, &effect.verdict))
             };

@@ -1,4 +1,4 @@
-//! The one place where a fault waits out its hold, and where it stands on while it cannot be judged.
+//! Delays a new fault until its hold has passed, and keeps a fault active while it cannot be checked.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -30,7 +30,7 @@ pub struct Round<'a> {
     pub excluded: &'a [String],
     /// Why the configuration ignores a subject, if it does.
     pub ignored: &'a dyn Fn(&Subject) -> Option<String>,
-    /// Why a standing fault whose subject is not mentioned may still be there.
+    /// For an active fault whose subject got no verdict: why it may still be there.
     pub out_of_sight: &'a dyn Fn(&Verdict) -> Option<String>,
 }
 
@@ -115,7 +115,8 @@ impl Debouncer {
             .collect()
     }
 
-    /// What has worked during the boot grace, and must get none after a restart either.
+    /// The subjects that have already worked during the boot grace. After a restart, their faults must not get the
+    /// grace either.
     pub fn save_healthy(&self, limit: usize) -> Vec<FindingId> {
         let mut healthy = Vec::new();
         for (check, tracks) in self.tracks.iter().filter(|_| self.booting) {
@@ -144,7 +145,7 @@ impl Debouncer {
         Some(SavedProblem { check, subject, reported: fault.status, fault: Some(fault.clone()) })
     }
 
-    /// Lets faults that were ended stand again, so that those which are still there need no new hold.
+    /// Makes ended faults active again, so that those which are still there need no new hold.
     pub fn reinstate(&mut self, ended: Vec<SavedProblem>) {
         for SavedProblem { check, subject, fault, .. } in ended {
             let Some(check) = crate::find(&check) else { continue };
@@ -174,7 +175,7 @@ impl Debouncer {
         }
     }
 
-    /// Ends the `covered` faults that stand only because they cannot be judged. Returns their subjects.
+    /// Ends the `covered` faults that are active only because they cannot be checked. Returns their subjects.
     pub fn release_unconfirmed(&mut self, covered: impl Fn(&Verdict) -> bool) -> Vec<String> {
         let mut released = Vec::new();
         for track in self.tracks.values_mut().flat_map(HashMap::values_mut) {
@@ -207,7 +208,7 @@ impl Debouncer {
     }
 }
 
-/// Goes through the subjects that got no verdict. Their faults stand on if they are only out of sight.
+/// Goes through the subjects that got no verdict. Their faults stay active if the subject is merely unreadable.
 fn keep_unseen_faults(
     tracks: &mut HashMap<String, Track>,
     round: &Round,

@@ -95,7 +95,8 @@ impl Engine {
         })
     }
 
-    /// One with the same subjects as another takes its place, which is how it is made longer or shorter.
+    /// Starts a maintenance. It replaces one with the same subjects, which is how a maintenance is extended or
+    /// shortened.
     fn start(
         &mut self,
         mut work: Work,
@@ -243,7 +244,7 @@ impl Engine {
                 if keys.iter().filter(|key| history.end_work(key, fresh)).count() == 0 {
                     continue;
                 }
-                // A check that needs new readings would otherwise keep its fault standing until it has them.
+                // End the fault now. Otherwise it would stay active until the check has new readings.
                 if !keys.iter().any(|key| history.has_rises(key)) {
                     self.debouncer.forget(check.id, |fault| fault.subject.name == subject);
                 }

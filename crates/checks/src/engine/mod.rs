@@ -122,7 +122,8 @@ impl Engine {
         self.runners.iter_mut().for_each(Runner::invalidate);
     }
 
-    /// A fault that cannot be judged would otherwise outlast the expectation behind it.
+    /// Ends faults that cannot be checked if the expectations have changed. They would otherwise outlive their
+    /// expectation.
     fn release_if_expectations_differ(&mut self, earlier_digest: u64) {
         if earlier_digest != self.policy.expect.digest() {
             self.debouncer.release_unconfirmed(|fault| fault.basis == Some(Source::Config));

@@ -11,7 +11,8 @@ pub struct News {
 }
 
 impl News {
-    /// A snapshot that counts the samples of none of them, such as one built by hand, is always news.
+    /// Whether any of the sources has a new sample. Always true for a snapshot without sample counts, such as one built
+    /// by hand.
     pub fn take(&mut self, snapshot: &Snapshot, sources: impl Iterator<Item = SourceId>) -> bool {
         let counts: Vec<_> = sources.map(|source| changes(snapshot, source)).collect();
         let is_news = counts != self.seen || counts.iter().all(Option::is_none);

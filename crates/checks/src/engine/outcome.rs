@@ -22,7 +22,7 @@ pub struct Outcome {
     /// As they were last seen.
     pub ended: Vec<Finding>,
     pub returned: Vec<Finding>,
-    /// The faults of the subject that stand all the same.
+    /// The subject's faults that are still active afterwards.
     pub remaining: Vec<Finding>,
     /// What was left as it was, because it could not be looked at.
     pub unseen: Vec<String>,

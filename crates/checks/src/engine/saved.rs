@@ -19,7 +19,7 @@ use crate::recent_errors;
 /// Of more problems than this, the mildest start afresh after a restart.
 const MAX_PROBLEMS: usize = 10_000;
 
-/// Standing faults, the counter windows behind them, and the events.
+/// The active faults, the counter windows behind them, and the events.
 ///
 /// This is part of the state file's format. A new field needs a default, and any other change a migration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,14 +85,14 @@ impl Engine {
         self
     }
 
-    /// Takes in a state file that could be read only after the start. Faults found meanwhile stand on, and then
-    /// their windows count rather than the file's, which are on another clock.
+    /// Merges in a state file that became readable only after the start. Faults found meanwhile stay active, and their
+    /// windows are then used instead of the file's, which are on another clock.
     pub fn adopt(&mut self, baseline: Baseline, stored: SavedHistory) {
         let mut own = self.history();
         let mut events = stored.events.clone();
         events.extend(own.events.iter().cloned());
         let last_acceptance = stored.last_acceptance.clone();
-        // The two engines' clocks differ, so the work goes by its time on the wall until that is up.
+        // The two engines' clocks differ, so each maintenance runs until its end by the wall clock.
         let mut maintenance = [&stored.maintenance[..], &own.maintenance].concat();
         let merged = if own.problems.is_empty() {
             stored

@@ -8,7 +8,7 @@ use fabricwatch_model::{Status, text};
 use super::debounce::Round;
 use crate::verdict::Verdict;
 
-/// What a person has done just before a poll. A fault that ends with it was not seen to be mended.
+/// What a person did just before a poll. A fault that ends because of it must not be described as fixed.
 #[derive(Clone, Copy)]
 pub enum Deed {
     Accept,
@@ -100,7 +100,8 @@ impl Story {
         Some(Event { from, ..Event::new(round.time, kind, round.check, subject, summary) })
     }
 
-    /// What the check says `now` is left out where there is another reason, since it would read like a repair.
+    /// Says how a fault ended. The check's present summary, `now`, is left out if there is another reason, since it
+    /// would read like a repair.
     fn ending(&self, round: &Round, why: Option<&str>, now: Option<&str>) -> String {
         let (fault, since) = self.reported.clone().unzip();
         let lasted = since.flatten().and_then(|since| round.time.checked_sub(since)).map(Duration::from_secs);

@@ -1,7 +1,7 @@
 //! The stored events, within a bounded size.
 //!
-//! Room is made at the cost of whatever is noisiest. Milestones, such as boots and acceptances, have room of their
-//! own, which no number of faults can take.
+//! To make room, the events of the noisiest subjects are merged ("folded") into one a day. Milestones, such as boots
+//! and runs of `accept`, have their own room, which no number of faults can use up.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -116,7 +116,7 @@ impl Share {
         events.iter().filter(|event| self.has(event)).map(|event| size(event)).sum()
     }
 
-    /// Each step loses more than the one before, and does nothing if that one has made enough room.
+    /// Tries steps that each lose more detail than the last, and stops losing any once there is enough room.
     fn make_room(&self, events: &mut Vec<Arc<Event>>, now: u64) {
         let is_single = |it: &Candidate| it.event.kind != EventKind::Folded;
         let noise =
@@ -157,7 +157,8 @@ impl Share {
         candidates
     }
 
-    /// None if an eighth of the room is free. Otherwise enough of the `eligible` events to free a quarter.
+    /// Chooses enough of the `eligible` events to free a quarter of the room. Chooses none if an eighth is free
+    /// already.
     fn choose(&self, events: &[Arc<Event>], eligible: impl Fn(&Candidate) -> bool) -> HashSet<usize> {
         let mut used = self.used(events);
         let mut chosen = HashSet::new();

@@ -42,8 +42,8 @@ pub struct Recorder<'a> {
     span: Duration,
 }
 
-/// A link that is down, dropping or training throws errors, discards and time-outs that say nothing of it once it
-/// is up. So a rise counts only if the link stayed up from one reading to the next.
+/// A link that is down, dropping or training produces errors, discards and timeouts that say nothing about its health
+/// once it is up. So a rise counts only if the link stayed up from one reading to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LinkState {
     pub down: bool,
@@ -54,7 +54,7 @@ pub struct LinkState {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rise {
     pub count: f64,
-    /// The same, with each reading's share capped as the check asked. One burst cannot make it large.
+    /// The rise with each reading's contribution capped, so that a single burst cannot make it large.
     pub sustained: f64,
     /// How much of the window we have watched.
     pub over: Duration,
@@ -91,7 +91,7 @@ impl History {
         }
     }
 
-    /// Says which parts a subject has now. What another part counts before it comes back is not the subject's.
+    /// Sets the parts that a subject has now, such as a bond's members. What a part counts while it is away is ignored.
     pub fn set_parts(&mut self, subject: &str, parts: &[String]) {
         let windows = self.subjects.get_mut(subject).into_iter().flatten();
         let gone = windows.filter(|window| !window.part.is_empty() && !parts.contains(&window.part));
@@ -206,8 +206,9 @@ impl<'a> Recorder<'a> {
         self.add(counter, value, f64::INFINITY, Odometer::read_from_zero);
     }
 
-    /// [`Rise::sustained`] reaches `budget` in no fewer than `readings` readings, or, where they are too far apart
-    /// for that, in no less than half the window.
+    /// Records a counter whose errors must persist to be a fault. Each reading's contribution is capped, so that
+    /// [`Rise::sustained`] needs at least `readings` readings to reach `budget`. If readings are too far apart for
+    /// that, it needs at least half the window.
     pub fn record_sustained(&mut self, counter: &str, value: u64, budget: f64, readings: f64) {
         let elapsed = self.at.saturating_sub(self.window(counter).at);
         let share = readings.recip().max(2.0 * elapsed.div_duration_f64(self.span));

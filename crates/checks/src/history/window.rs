@@ -65,7 +65,7 @@ impl Window {
         if self.odometer.is_set() && entry.at <= self.at {
             return;
         }
-        // Nothing tells when a counter rose while no daemon ran, so after a long pause that counts as old.
+        // We cannot tell when a counter rose while no daemon ran. After a long pause, assume that it was long ago.
         let after_long_pause = !self.read_by_us && entry.at.saturating_sub(self.at) > span;
         if self.steps.is_empty() && (after_long_pause || !self.odometer.is_set()) {
             self.first = entry.at;
@@ -73,7 +73,7 @@ impl Window {
         let count = if entry.generation == self.generation && entry.link.stayed_up_since(self.link) {
             (entry.read)(&mut self.odometer, entry.value)
         } else {
-            // This reading does not count, but the one before may still have been waiting for it.
+            // This reading does not count, but it may confirm that the previous one was a reset.
             let waiting = self.odometer.confirmed_fall(entry.value);
             let count = waiting.map_or(0, |value| (entry.read)(&mut self.odometer, value));
             self.odometer = Odometer::default();
@@ -145,7 +145,7 @@ impl Window {
     }
 
     /// Forgets the rises since [`Window::begin_work`], and returns whether there were any. If the latest reading is
-    /// older than `fresh`, the next may still show the work, and counts as little as one across a link loss.
+    /// older than `fresh`, the next rise may still come from the maintenance, and is ignored too.
     pub fn end_work(&mut self, fresh: Duration) -> bool {
         self.link.down |= self.at < fresh || !self.read_by_us;
         let all = self.steps.len();

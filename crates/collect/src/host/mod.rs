@@ -39,7 +39,7 @@ pub struct Host {
     simulation: Option<fn(Duration) -> Tree>,
     /// Sources keep to their periods and use their caches. Without this, each poll reads everything anew.
     periods: bool,
-    /// It is the machine that we run on, so packets that we send leave by its ports.
+    /// True for the machine that we run on, whose ports can send our packets.
     live: bool,
     /// `/sys` is a real sysfs, so netlink and ioctls describe the same machine.
     kernel: bool,
@@ -161,7 +161,7 @@ impl Host {
         }
     }
 
-    /// Notes that a name exists, without disturbing what is known of it.
+    /// Records in the capture that a name exists, without replacing contents that were recorded already.
     fn record_name(&self, path: impl FnOnce() -> String) {
         if let Some(tree) = &self.recording {
             let (mut tree, path) = (tree.lock().unwrap(), path());

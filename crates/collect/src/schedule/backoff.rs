@@ -2,8 +2,8 @@
 
 use fabricwatch_model::Reading;
 
-/// Every pause also ends when the scheduler makes its source forget: when the link or the device changes, and
-/// within ten minutes anyway.
+/// Every pause also ends when the scheduler drops the source's cache: when the link or the device changes, and at least
+/// every ten minutes.
 #[derive(Default)]
 pub struct Backoff {
     failures: u32,
@@ -24,7 +24,7 @@ impl Backoff {
         self.failures = self.failures.saturating_add(1);
     }
 
-    /// After two failures in a row, waits until the source forgets.
+    /// After two failures in a row, stops reading until the source's cache is dropped.
     pub fn give_up_if_repeated(&mut self) {
         if self.failures >= 2 {
             self.reads_to_skip = u32::MAX;
@@ -35,7 +35,8 @@ impl Backoff {
         *self = Self::default();
     }
 
-    /// What is absent will not come by asking again, so it waits until the source forgets.
+    /// Updates the pause from a reading. An absent one is not retried until the source's cache is dropped, since asking
+    /// again would not help.
     pub fn follow<T>(&mut self, reading: &Reading<T>) {
         match reading {
             Reading::Present(_) => self.succeeded(),

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 /// While the queue moves slowly, the round's workers are doubled this often.
 const STALL: Duration = Duration::from_millis(10);
-/// A queue also moves slowly when the host is short of CPU, and more threads are no cure for that. So a round
-/// gets more workers than this only when nothing has moved for `BLOCKED`.
+/// A queue also moves slowly when the host is short of CPU, and more threads do not help with that. So a round gets
+/// more workers than this only when nothing has moved for `BLOCKED`.
 const TEAM: usize = 16;
 const BLOCKED: Duration = Duration::from_millis(100);
 const STACK: usize = 1 << 20;

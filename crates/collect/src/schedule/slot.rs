@@ -12,7 +12,7 @@ use crate::Reader;
 
 /// Caches and back-offs last no longer than this.
 const CACHE_LIFETIME: Duration = Duration::from_secs(600);
-/// A sample stands in for a read that has not returned for two periods, and at least this long.
+/// While a read has not returned, the last sample is used for two more periods, and for at least this long.
 const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Slot<S: Source> {
@@ -25,7 +25,7 @@ pub struct Slot<S: Source> {
     started: Option<(Duration, S::Trigger)>,
     in_flight_since: Duration,
     cached_since: Duration,
-    /// Paces the early reads that an incomplete sample brings.
+    /// Spaces out the early rereads that follow an incomplete sample.
     retries: Backoff,
     last: Option<Sample<S::Data>>,
     /// How long the last read took.
@@ -81,7 +81,7 @@ impl<S: Source> Slot<S> {
         self.in_flight
     }
 
-    /// A trigger that changes during a read still differs after it, and so gets a read of its own.
+    /// If the trigger changes during a read, it still differs afterwards, and so starts another read.
     pub fn start_if_due(&mut self, poll: &Poll, period: Duration, trigger: S::Trigger) {
         if self.is_busy() {
             return;

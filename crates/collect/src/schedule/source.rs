@@ -18,7 +18,7 @@ pub trait Source: Default + Send + 'static {
     /// The `collector` in reports and metrics.
     const NAME: &'static str;
     const PERIOD: Period;
-    /// Many hosts lack it, so its absence is not worth a word in the report.
+    /// True if many hosts lack this source, so that its absence is not reported.
     const OPTIONAL: bool = false;
     /// Set for a read that takes longer than a poll should, and gives the longest that it may take. A daemon does
     /// not wait for it, and it rests at least as long as it ran. A single command waits that long for it.
@@ -36,7 +36,8 @@ pub trait Source: Default + Send + 'static {
         false
     }
 
-    /// Files the samples under the entities that they describe, for data that many checks join.
+    /// Copies the samples into the snapshot's devices, interfaces or mounts. This is for data that many checks use
+    /// together.
     fn attach(_snapshot: &mut Snapshot, _context: &Context) {}
 
     /// Drops caches and back-offs: when the trigger changes, and at least every ten minutes. A source that keeps

@@ -50,7 +50,7 @@ impl Source for StatisticsSource {
     const PERIOD: Period = Period::Normal;
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<u64>> {
-        // Damaged frames bring a read at once. Else a later loss of the link would be taken for their cause.
+        // Read at once when frames are damaged. Otherwise a later link loss would be mistaken for their cause.
         let trigger = |interface: &Interface| {
             fingerprint((interface::link_changes(interface), interface.receive_errors))
         };

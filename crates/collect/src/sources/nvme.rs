@@ -1,4 +1,4 @@
-//! The controllers of NVMe over Fabrics. Their attributes are the kernel's own notes, so a read sends nothing to the storage.
+//! The controllers of NVMe over Fabrics. The kernel answers from memory, so a read sends nothing to the storage.
 
 use fabricwatch_model::nvme::{Controller, ControllerState, NvmeSubsystems};
 use fabricwatch_model::{Reading, Snapshot};

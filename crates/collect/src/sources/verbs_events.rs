@@ -1,7 +1,7 @@
 //! Verbs' asynchronous events, which need the device to stay open.
 //!
-//! An open device keeps `ib_uverbs` in use with every driver. `rmmod` then fails without a word to the holder,
-//! so there is no moment at which to let go, and a device is held only on request.
+//! With every driver, an open device keeps `ib_uverbs` in use. `rmmod` then fails without notifying us, so we cannot
+//! close the device in time. That is why a device is kept open only if the configuration asks for it.
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::sync::{Arc, Mutex};
@@ -81,7 +81,7 @@ impl Source for EventSource {
         device::attach(snapshot, |device| &mut device.events);
     }
 
-    /// The open device and its counts are no cache.
+    /// Keep the open device and its counts: they are not a cache.
     fn forget(&mut self) {
         self.reopening = Backoff::default();
     }

@@ -1,4 +1,4 @@
-//! A port's traffic, parted into RDMA and the kernel's own stack.
+//! Splits a port's traffic into RDMA and the kernel's own network stack.
 
 use crate::Snapshot;
 use crate::counters::Traffic;
@@ -32,8 +32,8 @@ impl PathMeter {
             let receive = self.receive.read(port.receive_bytes, stack.receive_bytes);
             Paths { rdma: bytes(transmit, receive), stack }
         } else if view.device.location.kind == FunctionKind::Software {
-            // rxe and siw send through the interface. rxe counts only packets, and siw nothing.
-            // The interface is read after the port, so RDMA sent in between would pass for the stack's.
+            // rxe and siw send through the interface. rxe counts only packets, and siw nothing. The interface is read
+            // after the port, so RDMA sent between the two reads would be mistaken for the stack's traffic.
             let stack = self.earlier.replace(stack).unwrap_or(stack);
             let transmit_packets = self.transmit.read(stack.transmit_packets, port.transmit_packets);
             let receive_packets = self.receive.read(stack.receive_packets, port.receive_packets);
@@ -82,13 +82,13 @@ fn interfaces(snapshot: &Snapshot, view: PortView<'_>) -> Traffic {
     }
 }
 
-/// One counter less another that it includes, and that is read after it. The two also restart at
-/// different times, so their plain difference would fall now and then, which reads as a reset.
+/// The difference between a counter (the whole) and another that it includes (the part). The part is read later, and
+/// the two restart at different times. So a plain subtraction would sometimes fall, which would look like a reset.
 #[derive(Clone, Debug, Default)]
 struct Remainder {
     last: Option<(u64, u64)>,
     total: u64,
-    /// How far the part ran ahead of the whole in the last step.
+    /// How much more the part rose than the whole in the last step. It is subtracted in the next.
     owed: u64,
 }
 
@@ -102,8 +102,9 @@ impl Remainder {
                 {
                     let due = part_rise.saturating_add(self.owed);
                     self.total = self.total.saturating_add(rise.saturating_sub(due));
-                    // The timing of two reads explains a lead for one step only. What lasts longer is dropped:
-                    // rxe also counts packets that loop back inside it and never reach the interface.
+                    // The delay between the two reads explains an excess for one step only, so an older excess is
+                    // dropped. It has another cause: rxe also counts packets that loop back inside it and never reach
+                    // the interface.
                     self.owed = due.saturating_sub(rise).min(part_rise);
                 }
             }

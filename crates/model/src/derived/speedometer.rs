@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// A rate over less time than this is mostly noise, and serves only until there is a better one.
+/// A rate over a shorter time is mostly noise, and is used only until there is a better one.
 const SHORTEST_SPAN: Duration = Duration::from_secs(1);
 
 /// Follows one counter, by the times of its own readings.

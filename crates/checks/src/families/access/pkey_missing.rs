@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_model::device::Partitions;
 
-use crate::families::links::{PORT_DOWN, accept, model};
+use crate::families::links::{PORT_DOWN, model};
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

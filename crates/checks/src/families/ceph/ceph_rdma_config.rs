@@ -3,7 +3,7 @@ use std::net::Ipv6Addr;
 use fabricwatch_model::declared::CephRdma;
 use fabricwatch_model::device::Gid;
 
-use crate::families::links::{DEAD_PORT, accept};
+use crate::families::links::DEAD_PORT;
 use crate::families::roce::expect::expected;
 use crate::families::roce::gids;
 use crate::prelude::*;

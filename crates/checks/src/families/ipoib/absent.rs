@@ -4,7 +4,6 @@ use fabricwatch_model::declared::{InterfaceKind, StartedInterface};
 use fabricwatch_model::view::IpoibView;
 
 use crate::families::files::report_too_large;
-use crate::families::links::accept;
 use crate::port_key::history_key;
 use crate::prelude::*;
 

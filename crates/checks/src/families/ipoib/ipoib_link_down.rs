@@ -1,6 +1,6 @@
 use fabricwatch_model::view::IpoibView;
 
-use crate::families::links::{accept, majority_above, model};
+use crate::families::links::{majority_above, model};
 use crate::port_key::history_key;
 use crate::prelude::*;
 

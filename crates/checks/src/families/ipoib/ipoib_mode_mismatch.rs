@@ -88,7 +88,7 @@ fn unused(cx: &Context, view: IpoibView<'_>, declared: &DeclaredInterface) -> bo
 
 fn cause(view: IpoibView<'_>, declared: &DeclaredInterface, intent: &Intent<IpoibMode>) -> (String, String) {
     let deliberate = match &intent.source {
-        Source::Baseline => format!("run {}", crate::families::links::accept(view.name)),
+        Source::Baseline => format!("run {}", accept(view.name)),
         source => format!("change {source}"),
     };
     let now = format!(

@@ -86,7 +86,7 @@ fn judge_bond(
     faults.extend(gone.map(|member| Fault {
         member,
         state: "has left it".into(),
-        remedy: format!("Start that member's profile again. If it left on purpose: {}.", super::accept(bond)),
+        remedy: format!("Start that member's profile again. If it left on purpose: {}.", accept(bond)),
     }));
 
     let mut carrying = members.iter().filter(|name| !stands_by(cx, bond, name)).peekable();
@@ -152,7 +152,7 @@ fn fault<'a>(cx: &Context, bond: &str, members: &[String], name: &'a str) -> Opt
     } else if let Some((own, best)) = below(best) {
         (
             format!("runs at {own}, and ran at {best} before"),
-            format!("{cable} If that is intended: {}.", super::accept(bond)),
+            format!("{cable} If that is intended: {}.", accept(bond)),
         )
     } else if member?.aggregator? != aggregator? {
         let remedy = "Put the switch ports of all members into one link aggregation group.";

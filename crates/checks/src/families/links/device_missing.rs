@@ -192,7 +192,7 @@ fn remembered(
     };
     let finding = out.critical(subject, format!("Device {} is gone: {state}", adapter.name));
     finding.gap("absent", "present", &Source::Baseline);
-    finding.fix(format!("{remedy} If it was removed on purpose: {}.", super::accept(&name)));
+    finding.fix(format!("{remedy} If it was removed on purpose: {}.", accept(&name)));
     if let Some(guid) = &adapter.guid {
         finding.with("guid", guid.as_str());
     }

@@ -76,9 +76,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
 
 fn report(out: &mut Verdicts, device: &Device, firmware: &str, expected: &str, source: &Source) {
     let (clause, deliberate) = match source {
-        Source::Siblings => {
-            (format!("identical boards in this host have {expected}"), super::accept(&device.name))
-        }
+        Source::Siblings => (format!("identical boards in this host have {expected}"), accept(&device.name)),
         _ => (because(source, expected), "correct `firmware` in [[expect.device]]".into()),
     };
     let remedy = match device.location.is_guest_function() {

@@ -116,16 +116,6 @@ fn inspect(view: PortView<'_>) -> String {
     }
 }
 
-/// The command that makes a deliberate change the baseline.
-pub fn accept(subject: &str) -> String {
-    format!("`fabricwatch accept {}`", text::shell_subject(subject))
-}
-
-/// The command that forgets the errors behind a fault, and lowers no baseline.
-pub fn clear(subject: &str) -> String {
-    format!("`fabricwatch clear {}`", text::shell_subject(subject))
-}
-
 fn counter_sets(view: PortView<'_>) -> [&Reading<Counters>; 2] {
     [&view.port.pma, &view.port.hw]
 }

@@ -148,7 +148,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let finding = out.add(status, view, format!("{errors} in {over}; a healthy link has {sound}"));
         finding.with("budget", budget).shown_by(super::counter_names(view, ROLES[index]));
         let remedy = remedy(cx, view, ROLES[index]);
-        finding.fix(format!("{remedy} After the repair: {}.", super::clear(&view.subject())));
+        finding.fix(format!("{remedy} After the repair: {}.", clear(&view.subject())));
         for (noun, rise) in NOUNS.into_iter().zip(rises) {
             if let Some(count @ 1..) = rise.map(Rise::whole) {
                 finding.with(&format!("{}s", noun.to_lowercase().replace(' ', "_")), count);

@@ -69,7 +69,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         let summary = format!("Link was lost {} in the last {window}", text::count(losses, "time"));
         if losses as f64 >= warning.min(critical) {
             let status = if losses as f64 >= critical { Status::Critical } else { Status::Warning };
-            let remedy = format!("{} After the repair: {}.", remedy(view), super::clear(&view.subject()));
+            let remedy = format!("{} After the repair: {}.", remedy(view), clear(&view.subject()));
             out.add(status, view, summary).with("losses", losses).with("threshold", warning).fix(remedy);
         } else if cx.history.is_none() {
             out.skip(view, NEEDS_HISTORY);

@@ -131,7 +131,7 @@ fn report(
     // `accept` does not excuse a single lane.
     let one_lane = has_lost_lanes(view, rate);
     let deliberate = match source {
-        Source::Baseline | Source::Siblings if !one_lane => super::accept(&view.subject()),
+        Source::Baseline | Source::Siblings if !one_lane => accept(&view.subject()),
         _ => format!("set `rate_gbps = {}` for it in [[expect.port]]", rate.total.gbps()),
     };
     let lanes = rate.lanes.zip(expected.lanes);

@@ -150,7 +150,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
             out.warning(view, summary).with("interface", cable.interface).fix(format!(
                 "Reseat the cable{member} and clean its connectors. If errors go on, replace it, then try another \
                  switch port. After the repair: {}.",
-                super::clear(&view.subject())
+                clear(&view.subject())
             ));
         } else if !view.port.has_link() {
             out.skip(view, super::PORT_DOWN);

@@ -146,7 +146,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         finding.fix(format!(
             "Look for a peer that crashed, and for {}. After the repair: {}.",
             where_to_look(view),
-            super::clear(&view.subject())
+            clear(&view.subject())
         ));
         for (name, rise) in [("retransmissions", resent), ("retries_exhausted", exhausted)] {
             if let Some(rise) = rise {

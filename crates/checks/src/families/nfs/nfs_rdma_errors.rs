@@ -1,7 +1,6 @@
 use fabricwatch_model::declared::Transport;
 use fabricwatch_model::nfs::Connection;
 
-use crate::families::links::clear;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

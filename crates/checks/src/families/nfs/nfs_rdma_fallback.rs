@@ -200,7 +200,7 @@ pub fn files_allow_tcp(snapshot: &Snapshot, mount: &Mount) -> bool {
 
 fn remedy(mount: &Mount, source: &Source, asked: &[&Mount], others: &[&Mount]) -> String {
     let deliberate = match source {
-        Source::Baseline => crate::families::links::accept(&mount.subject()),
+        Source::Baseline => accept(&mount.subject()),
         _ => "set `transport = \"tcp\"` for it in [[expect.nfs]]".into(),
     };
     format!("{} If TCP is intended: {deliberate}.", steps(mount, source, asked, others))

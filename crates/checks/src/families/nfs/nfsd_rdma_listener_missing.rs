@@ -160,7 +160,7 @@ fn judge(cx: &Context, out: &mut Verdicts) {
         ),
     };
     if source == Source::Baseline {
-        remedy += &format!(" If TCP alone is intended: {}.", crate::families::links::accept(SERVER));
+        remedy += &format!(" If TCP alone is intended: {}.", accept(SERVER));
     }
     let fault = out.add(
         severity(cx, &source),

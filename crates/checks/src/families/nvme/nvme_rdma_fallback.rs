@@ -3,7 +3,6 @@ use std::collections::BTreeSet;
 use fabricwatch_model::nvme::{Controller, ControllerState, address_part, own_address};
 
 use super::baseline::Remembered;
-use crate::families::links::accept;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

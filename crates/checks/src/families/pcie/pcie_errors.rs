@@ -1,6 +1,5 @@
 use fabricwatch_model::pcie::{AerCounts, AerSeverity, Function, PciePath};
 
-use crate::families::links::clear;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

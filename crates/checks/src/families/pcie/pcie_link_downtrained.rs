@@ -1,7 +1,7 @@
 use fabricwatch_model::pcie::{Link, LinkMode, slot};
 
 use super::Card;
-use crate::families::links::{accept, majority_above, model};
+use crate::families::links::{majority_above, model};
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

@@ -109,7 +109,7 @@ fn lost(cx: &Context, out: &mut Verdicts, subnet: &Topology, names: &Switches) {
         } else {
             RESEAT
         };
-        format!("{advice} If it was removed on purpose: {}.", crate::families::links::accept(name))
+        format!("{advice} If it was removed on purpose: {}.", accept(name))
     };
 
     let mut switches = BTreeMap::<_, Vec<_>>::new();

@@ -3,7 +3,6 @@ use fabricwatch_model::subnet::{Attachment, Link, Missing, PortCounters, Topolog
 
 use super::unseen::Unseen;
 use super::{Ends, Switches, link_at};
-use crate::families::links::clear;
 use crate::history::LinkState;
 use crate::prelude::*;
 

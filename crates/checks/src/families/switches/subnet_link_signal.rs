@@ -5,7 +5,6 @@ use fabricwatch_model::{Reason, ReasonKind};
 use super::cables::{self, Complaint, Port};
 use super::{hooks, round};
 use crate::baseline::switches::Count;
-use crate::families::links::clear;
 use crate::history::LinkState;
 use crate::prelude::*;
 

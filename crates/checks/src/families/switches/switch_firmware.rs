@@ -1,6 +1,5 @@
 use super::round::{self, Switch};
 use crate::baseline::switches::{Usual, is_version};
-use crate::families::links::accept;
 use crate::policy::latest;
 use crate::prelude::*;
 

@@ -2,7 +2,6 @@ use fabricwatch_model::subnet::switch::Supply;
 
 use super::round::{self, Switch};
 use crate::baseline::switches::dead_supplies;
-use crate::families::links::accept;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

@@ -1,5 +1,4 @@
 use super::round::{self, Switch};
-use crate::families::links::clear;
 use crate::prelude::*;
 
 pub const CHECK: Check = Check {

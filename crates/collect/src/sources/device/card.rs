@@ -34,7 +34,7 @@ impl Source for CardSource {
         cards.map(|device| Target::new(&device.name, device.location.generation).quiet_if(true)).collect()
     }
 
-    /// Only root may read it, and no verdict rests on it. So it is never a failure.
+    /// Only root may read it, and no verdict depends on it. So an unreadable file is never reported as a failure.
     fn read(&mut self, reader: &mut Reader, device: &str, _: &u64) -> Reading<Card> {
         let path = format!("{CLASS}/{device}/device/vpd");
         let Some(card) = reader.unrecorded_file(&path, MAX_SIZE).ok().and_then(|bytes| vpd::decode(&bytes))

@@ -19,7 +19,7 @@ const NOT_COUNTERS: [&str; 2] = ["lifespan", "clear_counters"];
 const REFUSED: &str = "the firmware refuses it";
 const NO_COUNTERS: &str = "the driver has no such counters";
 
-/// Which counters a source reads, by name. It must not change until the source forgets.
+/// Which counters a source reads, by name. It must not change until the source's cache is dropped.
 pub type Selection = fn(&str) -> bool;
 
 /// A port's three directories.
@@ -149,7 +149,8 @@ impl CounterDir {
                 counter.backoff.follow(&counter.value);
             }
         }
-        // The driver logs each refusal. But firmware that answers nothing at all may only be restarting.
+        // Stop asking for refused counters, because the driver logs each refusal. But if all are refused, the firmware
+        // may only be restarting.
         if files.iter().any(|counter| counter.value.get().is_some()) {
             for counter in files.iter_mut().filter(|counter| newly_refused.contains(&counter.name)) {
                 counter.backoff.give_up_if_repeated();

@@ -1,4 +1,4 @@
-//! The rest of a port: its rate, its addresses, and the counters that are not read with its state.
+//! What is read of a port less often than its state: its rate, its addresses, and the remaining counters.
 
 use std::collections::BTreeMap;
 use std::net::Ipv6Addr;

@@ -60,7 +60,7 @@ impl Source for PartitionSource {
     }
 }
 
-/// One entry that cannot be read spoils all, because the rest would look like a missing partition.
+/// If one entry cannot be read, the whole reading fails. A partial table would look like a missing partition.
 fn keys(reader: &mut Reader, dir: &str, length: &mut u32) -> Reading<Vec<u16>> {
     let (mut keys, mut worth_reading) = (Vec::new(), LONGEST_GAP);
     for index in 0..TABLE_SIZE {

@@ -55,8 +55,9 @@ pub fn pci_id(reader: &mut Reader, paths: &DevicePaths) -> Option<PciId> {
     pcie::function_dir(reader, &device).and_then(|dir| pcie::id(reader, &dir))
 }
 
-/// It shares its PCI function with the adapter's own device, which has one port where it has one for each plane.
-/// It is usually called `smi0`, but whoever adds it may choose the name.
+/// Whether this is an XDR adapter's management device. That shares a PCI function with the adapter's main device, and
+/// has a port for each plane where the main device has one. It is usually called `smi0`, but whoever adds it may choose
+/// the name.
 fn is_management_device(reader: &mut Reader, dir: &str) -> bool {
     let Some((class, name)) = dir.rsplit_once('/').filter(|(class, _)| *class != super::CLASS) else {
         return false;

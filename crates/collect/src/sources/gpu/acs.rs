@@ -68,7 +68,7 @@ fn read_port(reader: &mut Reader, address: &str) -> Reading<AcsControl> {
     let mut space = ConfigSpace { reader, path: format!("{dir}/config"), seen: vec![0; PUBLIC_SIZE] };
     let control = space.acs_control();
     let ConfigSpace { reader, path, seen } = space;
-    // A file that gave no word is missing or has failed, and the capture says so already.
+    // If nothing could be read, the file is missing or has failed, and the capture has recorded that already.
     if seen.len() > PUBLIC_SIZE || control.lacks_because(ReasonKind::Denied) {
         reader.record(&path, || seen);
     }

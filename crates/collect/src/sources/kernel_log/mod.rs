@@ -18,7 +18,7 @@ use crate::schedule::{Context, Period, Source, Target};
 use crate::sources::host_facts;
 
 const PATH: &str = "/dev/kmsg";
-/// What a flood may cost one poll. The rest waits for the next, or is overwritten.
+/// The most records that one poll reads. During a flood the rest wait for the next poll, or are overwritten.
 const RECORDS_PER_POLL: usize = 20_000;
 /// The first poll catches up with the whole buffer, so that a fault is not seen without its recovery.
 const FIRST_RECORDS: usize = 500_000;
@@ -89,13 +89,13 @@ impl Source for KernelLogSource {
         snapshot.kernel_log = snapshot.samples.get("");
     }
 
-    /// Our place in the log, and what we have read, are no cache.
+    /// Keep our position in the log and the messages so far: they are not a cache.
     fn forget(&mut self) {}
 }
 
 impl KernelLogSource {
     fn follow(&mut self, reader: &mut Reader, relevant: &mut Vec<u8>) -> Reading<()> {
-        // The log's clock drifts from the system's, so it dates only what was there before us.
+        // The log's clock drifts from the system's, so it is used only to date messages from before we started.
         let (mut budget, mut uptime) = (RECORDS_PER_POLL, None);
         let mut device = match self.device.take().map_or_else(|| reader.open(PATH), Ok) {
             Ok(device) => device,

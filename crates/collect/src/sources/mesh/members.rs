@@ -18,7 +18,7 @@ const LONG_LIST_LIFETIME: Duration = Duration::from_secs(900);
 #[derive(Clone)]
 pub(crate) struct Members {
     pub list: Arc<Resolved>,
-    /// Why the list is as it was before.
+    /// Why the list could not be refreshed, if the previous one is still in use.
     trouble: Option<String>,
 }
 
@@ -78,7 +78,7 @@ impl Source for MemberSource {
         });
     }
 
-    /// The last good list is no cache.
+    /// Keep the last good list: it is not a cache.
     fn forget(&mut self) {}
 }
 

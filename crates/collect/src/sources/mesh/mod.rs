@@ -115,7 +115,7 @@ impl Source for MeshSource {
         }
     }
 
-    /// The worker is no cache.
+    /// Keep the worker: it is not a cache.
     fn forget(&mut self) {}
 }
 

@@ -36,7 +36,8 @@ impl Switches {
         if let Some(switch) = linked {
             return state(reader, &[switch]);
         }
-        // Clients of two NFS versions can look alike here. They share a server and a path, so they share its fate.
+        // Clients of two NFS versions can look alike here. That does no harm: they share a server and a path, so they
+        // fail together.
         self.by_destination.get_or_insert_with(|| index(reader)).as_ref().and_then(|index| {
             match server.and_then(|server| index.get(&(server, transport, lanes))) {
                 Some(switches) => state(reader, switches),

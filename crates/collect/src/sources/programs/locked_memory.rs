@@ -71,7 +71,8 @@ impl Source for LockedMemorySource {
                 Reading::Failed(reason) => return Reading::Failed(reason),
             }
         }
-        // A hidden process looks like one that has ended. The first process never ends.
+        // A hidden process looks like one that has ended. PID 1 never ends, so if we cannot see it, processes are
+        // hidden.
         let are_hidden = |reader: &mut Reader| reader.unrecorded_file("/proc/1/limits", 4096).get().is_none();
         found.some_hidden = some_unread && surroundings(reader, "processes-hidden", are_hidden) == Some(true);
         Reading::Present(found)

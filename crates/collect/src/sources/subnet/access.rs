@@ -39,7 +39,7 @@ pub fn ports(reader: &mut Reader) -> io::Result<Vec<LocalPort>> {
         }
         return Ok(ports);
     }
-    // A host that was asked to sweep and lacks the library has failed to.
+    // A missing library is a failure and not just an absence, because the configuration asked for a sweep.
     let ports = umad::ports().map_err(io::Error::other);
     let ports = ports.inspect_err(|error| record_error(reader, SubnetReply::Ports, error))?;
     reader.record(&SubnetReply::Ports.path(), || serde_json::to_vec(&ports).expect("plain data"));

@@ -201,6 +201,6 @@ impl Source for SubnetSource {
         }
     }
 
-    /// The names are no cache.
+    /// Keep the last good name map: it is not a cache.
     fn forget(&mut self) {}
 }

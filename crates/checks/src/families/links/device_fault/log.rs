@@ -6,7 +6,7 @@ use fabricwatch_model::device::{Device, FunctionKind};
 use fabricwatch_model::kernel_log::{KernelLog, LogFault, LogKind};
 use fabricwatch_model::platform::drivers::KnownDriver;
 
-use crate::families::links::{card, clear};
+use crate::families::links::card;
 use crate::prelude::*;
 
 /// The messages about each of `devices`, in their order.

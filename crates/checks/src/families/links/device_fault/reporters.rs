@@ -3,7 +3,7 @@
 use fabricwatch_model::device::Device;
 use fabricwatch_model::health::{Reporter, Reporters};
 
-use crate::families::links::{card, clear};
+use crate::families::links::card;
 use crate::prelude::*;
 
 /// Marks the faults that devlink showed.

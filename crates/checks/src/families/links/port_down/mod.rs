@@ -126,11 +126,7 @@ fn judge_by_the_host(cx: &Context, out: &mut Verdicts, ports: &[PortView<'_>], a
             out.warning(view, summary)
                 .gap("down", "up", &wrong.interface.source)
                 .affects(format!("the profile of {}", wrong.interface.name))
-                .fix(format!(
-                    "{} If the port is unused: {}.",
-                    wrong.remedy(view),
-                    super::accept(&view.subject())
-                ));
+                .fix(format!("{} If the port is unused: {}.", wrong.remedy(view), accept(&view.subject())));
         } else {
             out.ok(view, "Port is down, and nothing says that it is in use");
         }
@@ -216,7 +212,7 @@ fn report<'a>(
     let unused = if advice::has_good_cable(view) { "unused" } else { "unplugged on purpose" };
     remedy += &match source {
         Source::Baseline | Source::Siblings => {
-            format!(" If it is {unused}: {}.", super::accept(&view.subject()))
+            format!(" If it is {unused}: {}.", accept(&view.subject()))
         }
         _ => format!(" If it is {unused}, set `up = false` for it in [[expect.port]]."),
     };

@@ -121,8 +121,6 @@ fn moved<'a>(
         let is_home = near == Some(link.ends[1].end()) || far == Some(link.ends[0].end());
         near.or(far).is_some() && !is_home && !near.into_iter().chain(far).any(left_empty)
     };
-    let otherwise = |end| {
-        format!("If it was moved on purpose: {}.", crate::families::links::accept(&switches.link_name(end)))
-    };
+    let otherwise = |end| format!("If it was moved on purpose: {}.", accept(&switches.link_name(end)));
     misplaced::report(cx, out, subnet, links.filter(has_moved), home, otherwise);
 }

@@ -46,7 +46,7 @@ pub fn judge(
                 guid.describe(baseline.name(guid)),
                 text::count(uplinks, "uplink"),
             );
-            let accept = crate::families::links::accept(&names.name(guid));
+            let accept = accept(&names.name(guid));
             out.warning(switch(subnet, guid), summary)
                 .gap(text::count(uplinks, "uplink"), text::count(usual, "uplink"), &Source::host("the switches like it"))
                 .with("kind", "uplinks")
