@@ -12,6 +12,9 @@ pub use channel::Channel;
 use fabricwatch_model::subnet::{Guid, LocalPort};
 use fabricwatch_model::text;
 use ffi::Api;
+/// For the comparison with the library's header, in `tests/layout`.
+#[doc(hidden)]
+pub use ffi::{Adapter as RawAdapter, Port as RawPort};
 
 const MAX_DEVICES: usize = 1024;
 const STATE_ACTIVE: u32 = 4;
