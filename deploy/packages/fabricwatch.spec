@@ -2,7 +2,10 @@
 %global debug_package %{nil}
 %global __os_install_post %{nil}
 %global _build_id_links none
+# For the rpm 4.14 of RHEL 8, whichever rpm builds it: gzip, and the SHA-256 digests that FIPS mode insists on.
 %global _binary_payload w6.gzdio
+%global _binary_filedigest_algorithm 8
+%global _rpmformat 4
 
 Name: fabricwatch
 Version: %{fw_version}

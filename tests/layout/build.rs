@@ -5,8 +5,7 @@ use std::path::Path;
 const TYPES: &str = "ibv_(ah_attr|async_event|send_wr|wc)|umad_(ca|port)_t|ib_user_mad|ifreq|sockaddr_in\
     |ethtool_(gstrings|stats|stringset)|rdma_ucm_.*|ib_uverbs_qp_attr\
     |nlmsghdr|nlattr|genlmsghdr|ifinfomsg|ifaddrmsg|rtmsg|rtattr_type_t|rtnexthop|dcbmsg|dcb_app|ieee_.*|dcbnl_(attrs|commands)";
-const CONSTANTS: &str =
-    "AF_INET6?|SIOC.*|ETHTOOL_G.*|ETH_GSTRING_LEN|RDMA_.*|RTM_.*|IFA_.*|IEEE_.*|CTRL_.*";
+const CONSTANTS: &str = "AF_INET6?|SIOC.*|ETHTOOL_G.*|ETH_GSTRING_LEN|RDMA_.*|RTM_.*|IFA_.*|IEEE_.*|CTRL_.*";
 
 fn main() {
     println!("cargo::rerun-if-changed=headers.h");

@@ -28,7 +28,7 @@ fn the_packaged_service_sees_through_its_sandbox() {
                 .arg(&binary)
                 .arg("--out")
                 .arg(packages.path())
-                .args(["--revision", revision]);
+                .args(["--revision", revision, "deb", "rpm"]);
             assert!(build.output().unwrap().status.success(), "the packages do not build");
         }
     }
