@@ -24,7 +24,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run the daemon: /metrics, /healthz, /readyz, /api/v1/report, /api/v1/events, and a status page at /
+    /// Run the daemon, which serves Prometheus metrics, a JSON report and a status page
     Serve {
         /// Where to listen. Repeat it for several addresses
         #[arg(long = "web.listen-address", value_name = "ADDRESS", default_value = ":19849")]
@@ -32,7 +32,7 @@ pub enum Command {
         #[command(flatten)]
         web: Web,
     },
-    /// Give one verdict, for people, Slurm, NHC and Nagios
+    /// Check this host, and print each fault with its fix. The exit code suits Slurm, NHC and Nagios
     Check {
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
         format: Format,
@@ -41,11 +41,11 @@ pub enum Command {
         verbose: bool,
         #[command(flatten)]
         counted: crate::commands::selection::Flags,
-        /// Wait up to this long for health, such as 60s, and then give the last verdict
+        /// Wait up to this long, such as 60s, for the host to become healthy, then print the latest result
         #[arg(long, value_name = "DURATION", value_parser = fabricwatch_checks::policy::values::parse_span)]
         wait: Option<Duration>,
     },
-    /// Print one scrape
+    /// Print the Prometheus metrics once
     Metrics {
         /// Write it to a file atomically, as node_exporter's textfile collector needs
         #[arg(long, short, value_name = "FILE")]
@@ -57,50 +57,51 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         format: crate::commands::status::Format,
     },
-    /// Show them live, with rates
+    /// Show adapters, links and mounts live, with traffic rates
     Watch {
-        /// Stop after this many screens
+        /// Stop after this many updates
         #[arg(long, short = 'n')]
         count: Option<u64>,
     },
-    /// Print the timeline: faults, link losses, boots, reloads, changed cards and acceptances
+    /// Print the timeline: faults, link losses, boots, reloads, changed cards and uses of `accept`
     Events(crate::commands::events::Arguments),
     /// Show a check's runbook, or list the checks
     Explain { id: Option<String> },
-    /// Save what the collectors read, for replay elsewhere with --from
+    /// Save this host's readings to a file, which --from can replay on any machine
     Capture {
         #[arg(value_name = "FILE.tar.gz")]
         file: PathBuf,
     },
     /// Take the present state as the baseline, after a deliberate change
     Accept {
-        /// A device, port (mlx5_0/1), PCI address, interface, mount point, NVMe subsystem, "nfsd", or a
-        /// subnet's GUID or GUID/PORT [default: everything]
+        /// A device, port (mlx5_0/1), PCI address, interface, mount point, NVMe subsystem, "nfsd", or a switch's name
+        /// or GUID, alone or with a port (leaf1/7) [default: everything]
         subject: Option<String>,
         /// List what would change and which faults would end, and change nothing
         #[arg(long)]
         dry_run: bool,
-        /// Take the last acceptance back
+        /// Undo the last `accept`
         #[arg(long, conflicts_with = "subject")]
         undo: bool,
     },
     /// Forget the errors, link losses and kernel messages behind a fault, after a repair. Never lowers the baseline
     Clear {
-        /// A device, port (mlx5_0/1), PCI address, mount point, or a subnet's GUID or GUID/PORT
+        /// A device, port (mlx5_0/1), PCI address, mount point, or a switch's name or GUID, alone or with a port
+        /// (leaf1/7)
         subject: String,
     },
-    /// Say that planned work is going on, so that it pages nobody. Alone, list what is in force
+    /// Start or end planned work, during which faults page nobody. With no arguments, list the work in progress
     Maintenance(crate::commands::maintenance::Arguments),
-    /// Work with the configuration
+    /// Check, show or generate the configuration
     #[command(subcommand)]
     Config(ConfigCommand),
     /// Test whether RDMA reaches other hosts. They need nothing installed
     Ping(crate::commands::ping::Arguments),
     /// Ask many hosts at once: their faults, and which differ from the rest
     Fleet(crate::commands::fleet::Arguments),
-    /// Walk the whole InfiniBand subnet
+    /// Check every link, switch and subnet manager of the InfiniBand subnet
     Sweep(crate::subnet::Arguments),
-    /// Measure RDMA throughput, to a host or round each port's own loopback
+    /// Measure RDMA throughput, to another host or through each local port's loopback
     Bandwidth(crate::commands::bandwidth::Arguments),
     /// Leave the ACS settings in a file for the daemon, again after each --interval. fabricwatch-acs.service runs it
     #[command(hide = true)]
@@ -124,9 +125,9 @@ pub enum ConfigCommand {
         #[command(flatten)]
         web: Web,
     },
-    /// Print a configuration that describes this host, to hold its twins to
+    /// Print expectations that describe this host, to install on hosts that should be identical
     Generate,
-    /// Print the settings that are in force, and where each comes from
+    /// Print the settings in effect, and where each comes from
     Show,
     /// Print a configuration with every key, commented out
     Example,
@@ -144,7 +145,7 @@ pub struct Global {
     /// The configuration, with conf.d/*.toml beside it [default: /etc/fabricwatch/config.toml, if it exists]
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Read a folder laid out as under /, or a capture, and nothing of this host
+    /// Read a capture, or a folder with a copy of a host's /sys, /proc and /etc, instead of this host
     #[arg(long, global = true, value_name = "PATH")]
     pub from: Option<PathBuf>,
     /// Watch a simulated host whose traffic moves and whose faults come and go
@@ -166,7 +167,7 @@ pub struct Global {
     /// --from or --demo]
     #[arg(long, global = true, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
-    /// Also give node_exporter's node_infiniband_* series
+    /// Also export node_exporter's node_infiniband_* series
     #[arg(long = "compat.node-exporter", global = true)]
     pub node_exporter: bool,
     /// Watch only the devices that match, as in node_exporter

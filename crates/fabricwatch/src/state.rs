@@ -60,7 +60,7 @@ pub fn encode(baseline: &Baseline, history: &SavedHistory) -> Vec<u8> {
     if bytes.len() <= LIMIT && bounds::excess(&bytes).is_none() {
         return bytes;
     }
-    tracing::warn!("The history is too large for the state file, and will not outlast a restart");
+    tracing::warn!("The history is too large for the state file, and will be lost at a restart");
     encode_whole(baseline, &SavedHistory::default())
 }
 

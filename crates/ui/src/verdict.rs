@@ -88,7 +88,7 @@ pub fn tally(report: &Report) -> String {
     match &report.message {
         _ if !problems.is_empty() => problems,
         Some(message) if report.status != Status::Ok => message.clone(),
-        _ if report.findings.is_empty() => "nothing to judge".into(),
+        _ if report.findings.is_empty() => "nothing to check".into(),
         _ => {
             let waiting = pending(report).count();
             let waiting =
@@ -130,8 +130,14 @@ pub fn evidence(finding: &Finding) -> Vec<(String, String)> {
         GAP.iter().filter_map(|(key, label)| Some((label.to_string(), plain(finding.evidence.get(*key)?))));
     let mut lines: Vec<_> = gap.collect();
     // Scripts need the rest in full. A reader needs only what the lines above have not said.
+    let repeats_serial = finding.evidence.get("serial") == finding.evidence.get("cable_serial_number");
+    let is_named = |end: &Value| end["name"].as_str().is_some_and(|name| finding.summary.contains(name));
+    let ends = finding.evidence.get("ends").and_then(Value::as_array);
+    let repeats_ends = ends.is_some_and(|ends| ends.iter().all(is_named));
     let restates = |key: &str| {
         ["source", "affects", "port", "lies_in", "pending"].contains(&key)
+            || key == "serial" && repeats_serial
+            || key == "ends" && repeats_ends
             || key.starts_with("actual")
             || key.starts_with("expected")
             || key.starts_with("pending_")

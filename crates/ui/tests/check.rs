@@ -19,6 +19,19 @@ fn dead_port(mounts: usize) -> Vec<Finding> {
 }
 
 #[test]
+fn evidence_is_not_said_twice() {
+    let shown = |summary: &str, serial: &str| {
+        let mut fault = Finding::new("subnet_link_down", Status::Critical, "0x1/7", summary);
+        fault.with("cable_serial_number", "S1").with("serial", serial);
+        fault.with("ends", serde_json::json!([{"name": "leaf1"}, {"name": "spine1"}]));
+        let text = check(&report(vec![fault]), PLAIN, false);
+        text.split_once("Evidence  ").unwrap().1.lines().next().unwrap().to_owned()
+    };
+    assert_eq!(shown("No link from leaf1 to spine1", "S1"), "cable serial number: S1");
+    assert_eq!(shown("No link", "S2"), "cable serial number: S1; ends: name leaf1, name spine1; serial: S2");
+}
+
+#[test]
 fn the_cause_leads_and_its_effects_follow_it() {
     let mut findings = dead_port(1);
     findings.insert(0, Finding::new("ipoib_mtu_mismatch", Status::Warning, "ib1", "MTU is 2044"));

@@ -14,18 +14,22 @@ pub fn write(out: &mut Writer, report: &Report, texts: &FaultTexts) {
     host.info("fabric_host_info", ["hostname", "kernel"], "The host's name and kernel.", |report| {
         Some([report.host.name.clone(), label(report.host.kernel.as_ref())])
     });
-    host.row("fabric_simulated", "1 if the host is the demo's invention.", |report| report.host.simulated);
+    host.row("fabric_simulated", "1 if the host is simulated, as with --demo.", |report| {
+        report.host.simulated
+    });
 
     let mut findings = out.table("Findings", ["check", "subject", "device"], &report.findings, |finding| {
         [finding.check.as_str(), &finding.subject, finding.device.as_deref().unwrap_or_default()]
     });
-    findings.row("fabric_check_status", "0 ok, 1 warning, 2 critical, 3 unknown.", |finding| {
-        finding.status.code()
-    });
+    findings.row(
+        "fabric_check_status",
+        "A check's result for one subject: 0 ok, 1 warning, 2 critical, 3 unknown.",
+        |finding| finding.status.code(),
+    );
     findings.info(
         "fabric_check_mismatch_info",
         ["actual", "expected", "source"],
-        "A fault's fact and intent, and the kind of source that the intent came from.",
+        "A fault's actual and expected values, and the kind of source that set the expectation.",
         |finding| {
             let fact = |key| finding.fact(key).filter(|_| finding.status.is_fault()).map(str::to_owned);
             Some([fact("actual")?, fact("expected")?, fact("source")?])
@@ -34,7 +38,7 @@ pub fn write(out: &mut Writer, report: &Report, texts: &FaultTexts) {
     findings.info(
         "fabric_fault_info",
         FaultTexts::LABELS,
-        "A fault in words, as they were when it began or last changed its status or cause.",
+        "A fault's summary and fix, as worded when it began or when its status or cause last changed.",
         |finding| Some(texts.get(finding)?.labels.clone()),
     );
     findings.row(
@@ -45,7 +49,7 @@ pub fn write(out: &mut Writer, report: &Report, texts: &FaultTexts) {
     findings.info(
         "fabric_check_explained",
         ["cause", "cause_subject"],
-        "1 for a finding that another fault explains.",
+        "1 for a finding that is caused by another fault.",
         |finding| finding.caused_by.as_ref().map(|cause| [cause.check.clone(), cause.subject.clone()]),
     );
 }

@@ -25,12 +25,12 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, stats: &DaemonStats) {
     let mut times = out.table("Collector times", ["collector"], worst, |(collector, _)| [*collector]);
     times.row(
         "fabric_collector_duration_seconds",
-        "The slowest last read of any target.",
+        "How long the collector's latest read took, for its slowest target.",
         |(_, (slowest, _))| *slowest,
     );
     times.row(
         "fabric_collector_age_seconds",
-        "The oldest last read of any target, at the poll.",
+        "The age of the collector's oldest reading at the last poll.",
         |(_, (_, oldest))| Duration::from_millis(oldest.as_millis() as u64),
     );
 
@@ -44,9 +44,11 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot, stats: &DaemonStats) {
     daemon.row("fabric_poll_duration_seconds", "How long the last poll took.", |stats| stats.poll_duration);
     daemon.row("fabric_poll_interval_seconds", "The poll period.", |stats| stats.interval);
     daemon.row("fabric_last_poll_timestamp_seconds", "When the last poll ran.", |_| snapshot.time);
-    daemon.row("fabric_boot_time_seconds", "When the host booted. It may waver by a second.", |_| {
-        snapshot.uptime.map(|uptime| snapshot.time.saturating_sub(uptime.as_secs()))
-    });
+    daemon.row(
+        "fabric_boot_time_seconds",
+        "When the host booted. It may vary by a second between polls.",
+        |_| snapshot.uptime.map(|uptime| snapshot.time.saturating_sub(uptime.as_secs())),
+    );
     daemon.row("fabric_config_ok", "0 if the last reload was refused.", |stats| stats.config_ok);
     daemon.row(
         "fabric_state_ok",

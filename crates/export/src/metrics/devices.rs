@@ -37,7 +37,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     devices.rows(
         "fabric_device_hw_total",
         ["counter"],
-        "A count in the device's hw_counters.",
+        "A counter in the device's hw_counters folder.",
         |device, out| {
             add_counters(out, device.adapter.get().and_then(|adapter| adapter.hw.get()), |name| {
                 !is_gauge(name)
@@ -47,7 +47,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     devices.rows(
         "fabric_device_hw_value",
         ["counter"],
-        "A level in the device's hw_counters.",
+        "A value in the device's hw_counters folder that can also fall.",
         |device, out| {
             add_counters(out, device.adapter.get().and_then(|adapter| adapter.hw.get()), is_gauge);
         },

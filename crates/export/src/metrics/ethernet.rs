@@ -17,7 +17,12 @@ const DIRECTED: [Directed; 5] = [
         1.0,
         "Pause frames; received ones stop this host.",
     ),
-    ("fabric_ethernet_pause_seconds_total", Stat::PauseMicroseconds, 1e6, "Time paused by them."),
+    (
+        "fabric_ethernet_pause_seconds_total",
+        Stat::PauseMicroseconds,
+        1e6,
+        "Time spent paused by pause frames.",
+    ),
     ("fabric_ethernet_discards_total", Stat::Discards, 1.0, "Packets that the port dropped."),
     ("fabric_ethernet_wire_bytes_total", Stat::WireBytes, 1.0, "All bytes on the cable."),
     ("fabric_ethernet_rdma_bytes_total", Stat::RdmaBytes, 1.0, "RDMA bytes of this function."),
@@ -27,12 +32,12 @@ const PLAIN: [(&str, Stat, &str); 8] = [
     (
         "fabric_ethernet_pause_storm_warnings_total",
         Stat::PauseStormWarnings,
-        "Times that it paused its peer for long.",
+        "Times that the adapter paused its link partner for a long time.",
     ),
     (
         "fabric_ethernet_pause_storm_errors_total",
         Stat::PauseStormErrors,
-        "Times that it gave up pausing its peer.",
+        "Times that the adapter stalled for so long that it stopped sending pause frames.",
     ),
     (
         "fabric_ethernet_out_of_buffer_total",
@@ -46,7 +51,7 @@ const PLAIN: [(&str, Stat, &str); 8] = [
     (
         "fabric_ethernet_pcie_overflows_total",
         Stat::PcieOverflows,
-        "Packets dropped for want of PCIe buffers.",
+        "Packets dropped because PCIe buffers were full.",
     ),
 ];
 
@@ -79,7 +84,7 @@ fn write_statistics(table: &mut Table<Cable, 3>, snapshot: &Snapshot, derived: &
     table.rows(
         "fabric_ethernet_ecn_marks_total",
         ["priority"],
-        "Packets that the adapter marked.",
+        "Packets that the adapter marked with ECN.",
         |cable, out| {
             each(cable, Stat::EcnMarked).for_each(|(priority, value)| out.add([&label(priority)], value));
         },
@@ -115,7 +120,7 @@ fn write_statistics(table: &mut Table<Cable, 3>, snapshot: &Snapshot, derived: &
     table.rows(
         "fabric_ethernet_pcie_stalls_total",
         ["operation"],
-        "Seconds over 30 % stalled on PCIe.",
+        "Seconds in which the adapter was stalled on PCIe for over 30 % of the time.",
         |cable, out| {
             for operation in ["read", "write"] {
                 out.add([operation], get(cable, Stat::PcieStallEvents(operation)));
@@ -125,7 +130,7 @@ fn write_statistics(table: &mut Table<Cable, 3>, snapshot: &Snapshot, derived: &
     table.rows(
         "fabric_ethernet_pcie_stalled_ratio",
         ["operation"],
-        "That share of the last second.",
+        "The share of the last second in which the adapter was stalled on PCIe.",
         |cable, out| {
             for operation in ["read", "write"] {
                 out.add(

@@ -17,15 +17,21 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     let mut table = out.table("devlink health reporters", labels, reporters, |(device, reporter)| {
         [device.to_string(), reporter.handle.clone(), reporter.name.clone()]
     });
-    table.row("fabric_device_reporter_healthy", "1 if its state is healthy.", |(_, reporter)| {
-        !reporter.failed
-    });
-    table.row("fabric_device_reporter_errors_total", "Errors that it reported.", |(_, reporter)| {
-        reporter.errors
-    });
-    table.row("fabric_device_reporter_recoveries_total", "Recoveries from them.", |(_, reporter)| {
-        reporter.recoveries
-    });
+    table.row(
+        "fabric_device_reporter_healthy",
+        "1 if the devlink health reporter is healthy.",
+        |(_, reporter)| !reporter.failed,
+    );
+    table.row(
+        "fabric_device_reporter_errors_total",
+        "Errors that the devlink health reporter has reported.",
+        |(_, reporter)| reporter.errors,
+    );
+    table.row(
+        "fabric_device_reporter_recoveries_total",
+        "Recoveries that the devlink health reporter has made.",
+        |(_, reporter)| reporter.recoveries,
+    );
 
     let sensors = devices().flat_map(|device| {
         let found = snapshot.samples.read::<Temperatures>(device).ok();
@@ -37,7 +43,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     table.row("fabric_device_temperature_celsius", "A sensor's temperature.", |(.., sensor)| sensor.celsius);
     table.row(
         "fabric_device_temperature_limit_celsius",
-        "What the adapter calls critical.",
+        "The adapter's own critical temperature.",
         |(.., sensor)| sensor.limit,
     );
 

@@ -68,9 +68,11 @@ fn write_superblocks(out: &mut Writer, mounts: &[Mount]) {
     });
     table
         .row("fabric_nfs_major_timeouts_total", "Major timeouts.", |(_, operation)| operation.major_timeouts);
-    table.row("fabric_nfs_errors_total", "Error results, ordinary ones included.", |(_, operation)| {
-        operation.errors
-    });
+    table.row(
+        "fabric_nfs_errors_total",
+        "Requests that returned an error, including ordinary ones such as a missing file.",
+        |(_, operation)| operation.errors,
+    );
     table.row("fabric_nfs_queue_seconds_total", "Time spent waiting to be sent.", |(_, operation)| {
         Duration::from_millis(operation.queue_ms)
     });
@@ -89,7 +91,7 @@ fn write_connections(out: &mut Writer, connections: &[Connection]) {
     });
     table.row(
         "fabric_nfs_connection_lanes",
-        "Transports, one for each nconnect lane or trunked path.",
+        "Transports to the server: one for each nconnect connection or trunked path.",
         |c| c.lanes.len(),
     );
     table.row("fabric_nfs_connection_lanes_connected", "Transports that are connected.", |c| {
@@ -119,7 +121,7 @@ fn write_connections(out: &mut Writer, connections: &[Connection]) {
     table.rows(
         "fabric_nfs_connection_rdma_total",
         ["counter"],
-        "An RDMA field of the xprt line.",
+        "An RDMA counter from the xprt line of /proc/self/mountstats.",
         |c, out| {
             for (index, name) in RDMA_FIELDS.into_iter().enumerate() {
                 out.add([name], c.total(|lane| lane.rdma.get(index).copied()));

@@ -15,9 +15,14 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     server.row("fabric_nfsd_written_bytes_total", "Bytes written for clients.", |server| {
         server.bytes.map(|(_, written)| written)
     });
-    server.rows("fabric_nfsd_rdma_total", ["counter"], "A live counter of svc_rdma.", |server, out| {
-        server.rdma.iter().for_each(|(name, value)| out.add([name], *value));
-    });
+    server.rows(
+        "fabric_nfsd_rdma_total",
+        ["counter"],
+        "A counter of the kernel's NFS over RDMA server, svc_rdma.",
+        |server, out| {
+            server.rdma.iter().for_each(|(name, value)| out.add([name], *value));
+        },
+    );
 
     let listeners = snapshot.nfsd.get().into_iter().flat_map(|server| &server.listeners);
     let mut listeners = out.table("NFS listeners", ["transport", "port"], listeners, |(transport, port)| {
@@ -29,7 +34,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     module.info(
         "fabric_nfs_module_info",
         ["state"],
-        "rpcrdma: loaded, installed, dummy or missing.",
+        "The state of the rpcrdma module: loaded, installed, dummy or missing.",
         |module| {
             let state = match module.rpcrdma {
                 RpcRdma::Loaded => "loaded",

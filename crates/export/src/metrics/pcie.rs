@@ -24,12 +24,12 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     let mut adapters = out.table("PCIe paths", ["device"], &paths, |(device, _)| [device.to_string()]);
     adapters.row(
         "fabric_pcie_bandwidth_bytes_per_second",
-        "What the slowest link to the root port carries, after line coding.",
+        "The bandwidth of the slowest PCIe link between the adapter and the root port, after line coding.",
         |(_, path)| path.bottleneck().map(|(_, mode)| mode.bandwidth()),
     );
     adapters.row(
         "fabric_pcie_max_bandwidth_bytes_per_second",
-        "The same with every link at the best that both of its ends can do.",
+        "The PCIe path's bandwidth if every link ran at the best that both of its ends support.",
         |(_, path)| capability(path),
     );
     adapters.row("fabric_pcie_numa_node", "The adapter's NUMA node.", |(_, path)| path.numa_node);
@@ -53,13 +53,15 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     links.row("fabric_pcie_link_transfers_per_second", "The speed of one lane.", |(_, link)| {
         link.current().map(transfers)
     });
-    links.row("fabric_pcie_link_max_transfers_per_second", "The best speed of both ends.", |(_, link)| {
-        link.capability().map(transfers)
-    });
+    links.row(
+        "fabric_pcie_link_max_transfers_per_second",
+        "The highest lane speed that both ends support.",
+        |(_, link)| link.capability().map(transfers),
+    );
     links.row("fabric_pcie_link_lanes", "The link's width.", |(_, link)| {
         link.current().map(|mode| mode.width)
     });
-    links.row("fabric_pcie_link_max_lanes", "The best width of both ends.", |(_, link)| {
+    links.row("fabric_pcie_link_max_lanes", "The most lanes that both ends support.", |(_, link)| {
         link.capability().map(|mode| mode.width)
     });
 }

@@ -46,12 +46,14 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
             ])
         },
     );
-    ports.row("fabric_port_state", "1 down, 2 init, 3 armed, 4 active, 5 active and deferring.", |view| {
-        view.port.state.value().map(|state| state.0)
-    });
+    ports.row(
+        "fabric_port_state",
+        "The port's logical state: 1 down, 2 init, 3 armed, 4 active, 5 active and deferring.",
+        |view| view.port.state.value().map(|state| state.0),
+    );
     ports.row(
         "fabric_port_physical_state",
-        "1 sleep, 2 polling, 3 disabled, 4 training, 5 link up, 6 error recovery, 7 test.",
+        "The port's physical state: 1 sleep, 2 polling, 3 disabled, 4 training, 5 link up, 6 error recovery, 7 test.",
         |view| view.port.physical.value().map(|state| state.0),
     );
     ports.row("fabric_port_rate_bytes_per_second", "The nominal rate of a link that is up.", |view| {
@@ -78,15 +80,25 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
     ports.rows(
         "fabric_port_pma_total",
         ["counter"],
-        "A file of the port's counters folder, except the four traffic counts.",
+        "A counter in the port's counters folder, other than the bytes and packets sent and received.",
         |view, out| add_counters(out, view.port.pma.get(), |name| !PMA_TRAFFIC.contains(&name)),
     );
-    ports.rows("fabric_port_hw_total", ["counter"], "A count in the port's hw_counters.", |view, out| {
-        add_counters(out, view.port.hw.get(), |name| !is_gauge(name));
-    });
-    ports.rows("fabric_port_hw_value", ["counter"], "A level in the port's hw_counters.", |view, out| {
-        add_counters(out, view.port.hw.get(), is_gauge);
-    });
+    ports.rows(
+        "fabric_port_hw_total",
+        ["counter"],
+        "A counter in the port's hw_counters folder.",
+        |view, out| {
+            add_counters(out, view.port.hw.get(), |name| !is_gauge(name));
+        },
+    );
+    ports.rows(
+        "fabric_port_hw_value",
+        ["counter"],
+        "A value in the port's hw_counters folder that can also fall.",
+        |view, out| {
+            add_counters(out, view.port.hw.get(), is_gauge);
+        },
+    );
     ports.rows("fabric_port_saturated", ["counter"], "1 for a counter stuck at its maximum.", |view, out| {
         view.port.pma.get().into_iter().flat_map(saturated).for_each(|name| out.add([name], true));
     });

@@ -91,7 +91,11 @@ fn write_peers(out: &mut Writer, ports: &[Port]) {
         },
     );
     let echoes = |(port, peer): &(&Port, &Peer)| port.echoes().then(|| all_echoes(peer));
-    table.row("fabric_probe_sent_total", "Echoes sent whose fate is known.", |pair| Some(echoes(pair)?.sent));
+    table.row(
+        "fabric_probe_sent_total",
+        "Echoes sent that have since been answered or counted as lost.",
+        |pair| Some(echoes(pair)?.sent),
+    );
     table.rows(
         "fabric_probe_lost_total",
         ["direction"],
@@ -121,7 +125,11 @@ fn write_servers(out: &mut Writer, snapshot: &Snapshot) {
     table.row("fabric_probe_nfs_up", "1 if the server's RDMA listener answers an empty call.", |server| {
         round_trip(server).is_some()
     });
-    table.row("fabric_probe_nfs_rtt_seconds", "How long that answer took.", round_trip);
+    table.row(
+        "fabric_probe_nfs_rtt_seconds",
+        "How long the NFS server took to answer the empty call.",
+        round_trip,
+    );
 }
 
 /// In tenths of a microsecond, since a round trip may take only two microseconds.

@@ -33,9 +33,11 @@ fn summary(out: &mut Writer, subnets: &[Topology], age: Duration, budget: usize)
     table.row("fabric_subnet_sweep_requests", "Management packets that the last sweep sent.", |subnet| {
         subnet.statistics.requests
     });
-    table.row("fabric_subnet_sweep_lost_requests", "Those that got no usable reply.", |subnet| {
-        subnet.statistics.lost
-    });
+    table.row(
+        "fabric_subnet_sweep_lost_requests",
+        "Management packets of the last sweep that got no usable reply.",
+        |subnet| subnet.statistics.lost,
+    );
     table.rows("fabric_subnet_nodes", ["kind"], "Nodes that answered.", |subnet, out| {
         for kind in [NodeKind::Switch, NodeKind::Router, NodeKind::Adapter] {
             out.add([kind.as_str()], subnet.nodes.iter().filter(|node| node.kind == kind).count());
@@ -48,9 +50,11 @@ fn summary(out: &mut Writer, subnets: &[Topology], age: Duration, budget: usize)
             out.add([&label(rate.map(|rate| rate.width)), rate.map_or("", |rate| rate.speed.name())], count);
         }
     });
-    table.row("fabric_subnet_links_over_budget", "Links left without series of their own.", |subnet| {
-        subnet.links().count().saturating_sub(budget)
-    });
+    table.row(
+        "fabric_subnet_links_over_budget",
+        "Links that have no series of their own, because the subnet has more than link_metrics.",
+        |subnet| subnet.links().count().saturating_sub(budget),
+    );
     table.rows("fabric_subnet_managers", ["state"], "Subnet managers.", |subnet, out| {
         use ManagerState::{Discovering, Inactive, Master, Silent, Standby};
         for state in [Master, Standby, Discovering, Inactive, Silent] {
@@ -123,7 +127,7 @@ fn links(out: &mut Writer, subnets: &[Topology], budget: usize) {
     );
     table.row(
         "fabric_subnet_link_rate_bytes_per_second",
-        "What it carries, after line coding.",
+        "The link's data rate, after line coding.",
         |(_, link)| link.rate().map(|rate| rate.rate().payload()),
     );
 

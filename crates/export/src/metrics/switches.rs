@@ -1,4 +1,4 @@
-//! What InfiniBand switches say of themselves and of their cables. docs/switch-inventory.md has the series budget.
+//! What InfiniBand switches say of themselves and of their cables. docs/switches.md has the series budget.
 
 use fabricwatch_model::subnet::switch::{FanSpeed, Signal, SwitchHealth, SwitchPort, SwitchSurvey};
 use fabricwatch_model::subnet::{End, Node, Topology};
@@ -45,11 +45,13 @@ fn switches(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)]) {
     let mut table = out.table("Switch health", ["subnet", "guid", "name"], switches, |switch| {
         [switch.subnet.to_owned(), switch.node.guid.to_string(), switch.node.name.clone()]
     });
-    table.row("fabric_subnet_switch_answered", "0 if it was silent. Absent if it was skipped.", |switch| {
-        (!switch.health.is_absent()).then(|| switch.health.get().is_some())
-    });
+    table.row(
+        "fabric_subnet_switch_answered",
+        "1 if the switch answered, 0 if it did not. Absent if it was skipped.",
+        |switch| (!switch.health.is_absent()).then(|| switch.health.get().is_some()),
+    );
     let labels = ["product", "part", "serial", "psid", "firmware"];
-    table.info("fabric_subnet_switch_info", labels, "What the switch is.", |switch| {
+    table.info("fabric_subnet_switch_info", labels, "The switch's identity and firmware.", |switch| {
         let health = switch.health.get()?;
         let product = health.product.get().cloned().unwrap_or_default();
         Some([
@@ -60,9 +62,11 @@ fn switches(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)]) {
             health.firmware.clone(),
         ])
     });
-    table.row("fabric_subnet_switch_uptime_seconds", "Its uptime when it was asked.", |switch| {
-        switch.health.get().map(|health| health.uptime)
-    });
+    table.row(
+        "fabric_subnet_switch_uptime_seconds",
+        "The switch's uptime when it was last asked.",
+        |switch| switch.health.get().map(|health| health.uptime),
+    );
 
     table.rows("fabric_subnet_switch_fan_speed_rpm", ["fan"], "A fan's speed.", |switch, out| {
         for fan in switch.parts(|health| &health.fans) {
@@ -72,7 +76,7 @@ fn switches(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)]) {
     table.rows(
         "fabric_subnet_switch_fan_ok",
         ["fan"],
-        "1 if the switch finds it in range.",
+        "1 if the switch reports that the fan's speed is in range.",
         |switch, out| {
             for fan in switch.parts(|health| &health.fans) {
                 out.add([&fan.number.to_string()], fan.speed.map(|speed| speed == FanSpeed::InRange));
@@ -90,21 +94,31 @@ fn switches(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)]) {
             }
         },
     );
-    table.rows("fabric_subnet_switch_supply_fan_ok", ["supply"], "1 if its fan works.", |switch, out| {
-        for supply in switch.parts(|health| &health.supplies) {
-            out.add([&supply.number.to_string()], supply.fan_works);
-        }
-    });
-    table.rows("fabric_subnet_switch_supply_power_watts", ["supply"], "Its load.", |switch, out| {
-        for supply in switch.parts(|health| &health.supplies) {
-            out.add([&supply.number.to_string()], supply.watts);
-        }
-    });
+    table.rows(
+        "fabric_subnet_switch_supply_fan_ok",
+        ["supply"],
+        "1 if the power supply's fan works.",
+        |switch, out| {
+            for supply in switch.parts(|health| &health.supplies) {
+                out.add([&supply.number.to_string()], supply.fan_works);
+            }
+        },
+    );
+    table.rows(
+        "fabric_subnet_switch_supply_power_watts",
+        ["supply"],
+        "The power supply's load.",
+        |switch, out| {
+            for supply in switch.parts(|health| &health.supplies) {
+                out.add([&supply.number.to_string()], supply.watts);
+            }
+        },
+    );
 
     table.rows(
         "fabric_subnet_switch_temperature_celsius",
         ["sensor"],
-        "Sensor 0 is the chip.",
+        "A temperature in the switch. Sensor 0 is the switch chip.",
         |switch, out| {
             for temperature in switch.parts(|health| &health.temperatures) {
                 out.add([&temperature.sensor.to_string()], temperature.celsius);
@@ -112,7 +126,7 @@ fn switches(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)]) {
         },
     );
     let name = "fabric_subnet_switch_temperature_limit_celsius";
-    table.rows(name, ["sensor"], "The switch's own upper limit.", |switch, out| {
+    table.rows(name, ["sensor"], "The switch's own upper temperature limit.", |switch, out| {
         for temperature in switch.parts(|health| &health.temperatures) {
             out.add([&temperature.sensor.to_string()], temperature.high_limit_celsius);
         }
@@ -162,16 +176,20 @@ fn cables(out: &mut Writer, surveys: &[(&Topology, &SwitchSurvey)], budget: usiz
     table.row("fabric_subnet_cable_temperature_celsius", "The module's temperature.", |at| {
         at.port.cable.get()?.module.measure(Quantity::Temperature)?.values.first().copied()
     });
-    table.row("fabric_subnet_cable_receive_power_watts", "Light received on the weakest lit lane.", |at| {
-        at.port.cable.get()?.module.weakest_light()
-    });
+    table.row(
+        "fabric_subnet_cable_receive_power_watts",
+        "Optical power received on the weakest lane that is in use.",
+        |at| at.port.cable.get()?.module.weakest_light(),
+    );
     table.row("fabric_subnet_cable_effective_errors_total", "Errors that FEC could not correct.", |at| {
         at.signal().map(|signal| signal.effective_errors)
     });
-    table.row("fabric_subnet_cable_symbol_errors_total", "Errors that retransmission did not mend.", |at| {
-        at.signal().map(|signal| signal.symbol_errors)
-    });
-    let help = "Errors for each bit: raw before FEC, effective after it, symbol after retransmission.";
+    table.row(
+        "fabric_subnet_cable_symbol_errors_total",
+        "Errors that remained after link-level retransmission.",
+        |at| at.signal().map(|signal| signal.symbol_errors),
+    );
+    let help = "The bit error ratio: raw before FEC, effective after it, symbol after retransmission.";
     table.rows("fabric_subnet_cable_error_ratio", ["stage"], help, |at, out| {
         let Some(signal) = at.signal() else { return };
         out.add(["raw"], signal.raw_error_ratio);

@@ -8,12 +8,12 @@ use crate::table::Writer;
 
 const OF_MODULE: [(Quantity, &str, &str); 2] = [
     (Quantity::Temperature, "fabric_transceiver_temperature_celsius", "The module's temperature."),
-    (Quantity::Voltage, "fabric_transceiver_supply_volts", "Its supply voltage."),
+    (Quantity::Voltage, "fabric_transceiver_supply_volts", "The module's supply voltage."),
 ];
 const OF_LANES: [(Quantity, &str, &str); 3] = [
     (Quantity::Bias, "fabric_transceiver_bias_amperes", "A laser's bias current."),
-    (Quantity::TransmitPower, "fabric_transceiver_transmit_power_watts", "Light sent."),
-    (Quantity::ReceivePower, "fabric_transceiver_receive_power_watts", "Light received."),
+    (Quantity::TransmitPower, "fabric_transceiver_transmit_power_watts", "Optical power sent."),
+    (Quantity::ReceivePower, "fabric_transceiver_receive_power_watts", "Optical power received."),
 ];
 const LIMITS: [(Quantity, &str); 3] = [
     (Quantity::Temperature, "fabric_transceiver_temperature_threshold_celsius"),
@@ -44,7 +44,7 @@ pub fn write(out: &mut Writer, snapshot: &Snapshot) {
         });
     }
     for (quantity, name) in LIMITS {
-        table.rows(name, ["threshold"], "The module's own thresholds.", |cable, out| {
+        table.rows(name, ["threshold"], "The module's own warning and alarm thresholds.", |cable, out| {
             let Some(limits) = measure(cable, quantity).and_then(|found| found.limits) else { return };
             out.add(["low_alarm"], limits.low_alarm);
             out.add(["low_warning"], limits.low_warning);

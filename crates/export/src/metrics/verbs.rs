@@ -30,13 +30,13 @@ fn write_ports(out: &mut Writer, snapshot: &Snapshot, derived: &Derived) {
     table.rows(
         "fabric_port_path_bytes_total",
         ["path", "direction"],
-        "Bytes by rdma and by the kernel stack, each without the other.",
+        "Bytes carried by RDMA and by the kernel's network stack, counted separately.",
         |view, out| by_path(view, out, |traffic| [traffic.receive_bytes, traffic.transmit_bytes]),
     );
     table.rows(
         "fabric_port_path_packets_total",
         ["path", "direction"],
-        "The same in packets, where the driver counts no bytes.",
+        "Packets carried by RDMA and by the kernel's network stack, where the driver counts no bytes.",
         |view, out| {
             if !view.is_infiniband() && view.port.traffic().transmit_bytes.is_none() {
                 by_path(view, out, |traffic| [traffic.receive_packets, traffic.transmit_packets]);
@@ -77,7 +77,7 @@ fn write_ports(out: &mut Writer, snapshot: &Snapshot, derived: &Derived) {
     table.row("fabric_port_gids", "Entries in a RoCE port's GID table.", |view| {
         view.port.gids.get().filter(|_| view.is_roce()).map(Vec::len)
     });
-    table.row("fabric_port_gid_changes_total", "Changes seen in that table.", |view| {
+    table.row("fabric_port_gid_changes_total", "Changes seen in a RoCE port's GID table.", |view| {
         derived.port(*view)?.gid_changes
     });
     table.row("fabric_port_mtu_bytes", "The RDMA MTU in use.", |view| {
@@ -118,14 +118,19 @@ fn write_devices(out: &mut Writer, snapshot: &Snapshot) {
             device.resources.get().into_iter().flatten().for_each(|(name, count)| out.add([name], *count));
         },
     );
-    table.rows("fabric_device_resource_limit", ["resource"], "The most that it can have.", |device, out| {
-        device
-            .verbs
-            .get()
-            .iter()
-            .flat_map(|verbs| &verbs.limits)
-            .for_each(|(name, most)| out.add([name], *most));
-    });
+    table.rows(
+        "fabric_device_resource_limit",
+        ["resource"],
+        "The most objects of this kind that the device supports.",
+        |device, out| {
+            device
+                .verbs
+                .get()
+                .iter()
+                .flat_map(|verbs| &verbs.limits)
+                .for_each(|(name, most)| out.add([name], *most));
+        },
+    );
     table.rows("fabric_device_queue_pairs", ["type", "state"], "Queue pairs by state.", |device, out| {
         for ((kind, state), count) in device.queue_pairs.get().iter().flat_map(|pairs| &pairs.states) {
             out.add([kind, state], *count);

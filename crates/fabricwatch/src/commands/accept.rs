@@ -78,22 +78,22 @@ fn describe(order: &Order, outcome: &Outcome) -> Vec<String> {
         Amendment::Accept(_) => (
             "Changes to the baseline:",
             "The baseline did not have to change.",
-            "`accept` cannot end these, because they cannot be judged, or the configuration or the hardware sets \
-             the expectation:",
+            "`accept` cannot clear these, because they cannot be checked now, or because the configuration or \
+             the hardware sets the expectation:",
         ),
-        Amendment::Clear(_) => ("Forgotten:", "There were no errors to forget.", "Faults that still stand:"),
+        Amendment::Clear(_) => ("Forgotten:", "There were no errors to forget.", "Faults that remain:"),
         Amendment::Maintenance(_) => unreachable!("it has its own command"),
-        Amendment::Undo => ("Taken back:", "The last acceptance had not changed the baseline.", ""),
+        Amendment::Undo => ("Undone:", "The last `accept` had not changed the baseline.", ""),
     };
     let faults = |faults: &[Finding]| -> Vec<String> {
         faults.iter().map(|fault| format!("{} {}: {}", fault.check, fault.subject, fault.summary)).collect()
     };
     let sections = [
         (done, changes.iter().map(ToString::to_string).collect()),
-        ("Faults that end with this:", faults(ended)),
-        ("Faults that return with this:", faults(returned)),
+        ("Faults that this clears:", faults(ended)),
+        ("Faults that this brings back:", faults(returned)),
         (stands, faults(remaining)),
-        ("Left as it was, because it is excluded or could not be looked at:", unseen.clone()),
+        ("Left unchanged, because it is excluded or could not be read:", unseen.clone()),
     ];
 
     let mut lines = Vec::from_iter(changes.is_empty().then(|| nothing.to_owned()));
@@ -106,7 +106,7 @@ fn describe(order: &Order, outcome: &Outcome) -> Vec<String> {
     if order.dry_run {
         lines.push("This was a dry run: nothing was changed.".into());
     } else if can_be_undone {
-        lines.push("To take this back: fabricwatch accept --undo".into());
+        lines.push("To undo this: fabricwatch accept --undo".into());
     }
     lines
 }

@@ -20,7 +20,7 @@ use crate::setup::Setup;
 pub struct Arguments {
     /// A host whose daemon has allow_bandwidth = true and lists this one [default: each port's own loopback]
     host: Option<String>,
-    /// Read from the far end, where the default is to write to it
+    /// Measure RDMA reads instead of writes
     #[arg(long)]
     read: bool,
     /// Use only this device or port, such as mlx5_0 or mlx5_0/1 [default: by route; for loopback, all]
@@ -84,11 +84,7 @@ fn chosen_ports<'a>(snapshot: &'a Snapshot, wanted: Option<&str>) -> Result<Vec<
     let (named, others): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|view| view.device.name == wanted || view.subject() == wanted);
     let others: Vec<_> = others.iter().map(PortView::subject).collect();
-    ensure!(
-        !named.is_empty(),
-        "{wanted} is no device or port that is watched; there are {}",
-        others.join(", ")
-    );
+    ensure!(!named.is_empty(), "{wanted} is not a watched device or port; choose from {}", others.join(", "));
     Ok(named)
 }
 

@@ -23,7 +23,9 @@ pub fn generate(setup: &Setup) -> Result<()> {
     let report = opinion::verdict(setup, &daemon, || opinion::judge(setup, state, &snapshot).0)?;
     output::print(config::generate::describe(&snapshot, &report, &unconfigured)?)?;
     if report.problems().next().is_some() {
-        eprintln!("warning: this host is not healthy. Mend it and generate again, or describe another host.");
+        eprintln!(
+            "warning: this host is not healthy. Fix it and run this again, or run it on a healthy host."
+        );
     }
     for finding in report.problems() {
         let line = format!("{} {} {}: {}", finding.status, finding.check, finding.subject, finding.summary);

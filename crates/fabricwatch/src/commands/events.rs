@@ -18,11 +18,12 @@ use crate::setup::Setup;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Leave out what is older: an age (1h, 2d) or a date (2026-12-27, "2026-12-27 03:00"), in local time unless it
+    /// Show only events after this time: an age (1h, 2d) or a date (2026-12-27, "2026-12-27 03:00"), in local time
+    /// unless it
     /// has a zone. With a capture, an age counts back from when that was taken
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     since: Option<String>,
-    /// Leave out what is newer. A date alone means the midnight at which that day begins
+    /// Show only events before this time. A date alone means the midnight at which that day begins
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     until: Option<String>,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
@@ -59,7 +60,7 @@ fn timeline(setup: &Setup) -> Result<Timeline> {
     match &daemon {
         Daemon::Answered(_) => match control::timeline(setup) {
             Some(timeline) => return Ok(timeline),
-            None => tracing::warn!("The daemon gives no timeline, so its latest events may be missing"),
+            None => tracing::warn!("The daemon did not send its events, so its latest events may be missing"),
         },
         Daemon::Silent(reason) => tracing::warn!("The daemon {reason}, so its latest events may be missing"),
         Daemon::Absent | Daemon::OfAnotherHost => {}

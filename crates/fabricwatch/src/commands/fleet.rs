@@ -64,7 +64,7 @@ struct Access {
     /// Use HTTPS where a host is named without a scheme. --ca-file and --cert-file imply it
     #[arg(long)]
     tls: bool,
-    /// The authorities to trust, as PEM [default: the system's]
+    /// The CA certificates to trust, as PEM [default: the system's]
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// A client certificate, as PEM

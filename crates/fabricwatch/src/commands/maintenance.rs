@@ -13,7 +13,7 @@ use crate::daemon::amend::Order;
 use crate::output;
 use crate::setup::Setup;
 
-const NONE: &str = "No maintenance is in force.";
+const NONE: &str = "No maintenance is in progress.";
 
 #[derive(Args)]
 #[command(group = clap::ArgGroup::new("action").args(["length", "end"]))]
@@ -22,13 +22,13 @@ pub struct Arguments {
     /// [default: the whole host]
     #[arg(value_name = "SUBJECT", requires = "action")]
     subjects: Vec<String>,
-    /// Start it, for this long, such as 2h or 30m. For the same subjects again, it sets a new end
+    /// Start maintenance for this long, such as 2h or 30m. Repeat it with the same subjects to change the end
     #[arg(long = "for", value_name = "DURATION", value_parser = parse_span, requires = "reason")]
     length: Option<Duration>,
     /// What the work is, for whoever sees the findings
     #[arg(long, value_name = "TEXT", requires = "length", conflicts_with = "end")]
     reason: Option<String>,
-    /// End it now, and say what differs from before. Without subjects, it ends every maintenance
+    /// End maintenance now, and list what has changed since it began. Without subjects, end all of it
     #[arg(long)]
     end: bool,
 }
@@ -61,9 +61,11 @@ fn change(setup: &Setup, request: Request) -> Result<Vec<String>> {
         Some(Done::Started { maintenance, covered }) => {
             lines.push(fabricwatch_ui::maintenance_line(&maintenance, setup.time()));
             lines.push(
-                "Its findings stay visible and page nobody. `fabricwatch check` keeps its exit code.".into(),
+                "Faults that it covers stay visible, but page nobody. The exit code of `fabricwatch check` \
+                 does not change."
+                    .into(),
             );
-            lines.extend((!covered.is_empty()).then(|| "Faults that it covers already:".into()));
+            lines.extend((!covered.is_empty()).then(|| "Existing faults that it covers:".into()));
             lines.extend(indented(&covered));
             let subjects = maintenance.subjects.iter().map(|name| format!(" {}", text::shell_operand(name)));
             lines.push(format!(

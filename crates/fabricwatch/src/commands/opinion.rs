@@ -89,7 +89,10 @@ fn not_swept_again(change: &Event, report: &Report) -> Option<Finding> {
     let is_of_subnet = change.check.starts_with("subnet_") || change.check.starts_with("switch_");
     let was = change.from.filter(|status| status.is_fault() && is_of_subnet)?;
     report.skipped.iter().find(|skipped| skipped.check == change.check && skipped.subjects.is_empty())?;
-    let summary = format!("The daemon last found this {was}, and this command does not sweep the subnet");
+    let summary = format!(
+        "The daemon last reported this as {was}. This command does not sweep the subnet, so it cannot \
+     tell whether that has changed"
+    );
     let mut finding = Finding::new(&change.check, Status::Unknown, &change.subject, summary);
     finding.fix("Start the daemon, or run `fabricwatch sweep`.").with("lies_in", "subnet");
     Some(finding)
@@ -109,21 +112,21 @@ pub fn verdict(setup: &Setup, daemon: &Daemon, own_look: impl FnOnce() -> Report
     let captured = setup.captured_faults()?;
     if !captured.is_empty() {
         add_worse(&mut report, captured);
-        let summary = "Judged from the capture, which includes the daemon's faults.".into();
+        let summary = "Read from the capture, including the faults that the daemon reported then.".into();
         report.origin = Some(Origin { judge: Judge::DaemonAndCommand, age_seconds: 0, summary });
     }
     Ok(report)
 }
 
 fn alone(report: Report, reason: &str) -> Report {
-    let summary = format!("Judged just now by this command: {reason}.");
+    let summary = format!("Checked directly just now, because {reason}.");
     Report { origin: Some(Origin { judge: Judge::Command, age_seconds: 0, summary }), ..report }
 }
 
 fn with_daemon(setup: &Setup, poll: &LastPoll, own_look: impl FnOnce() -> Report) -> Report {
     let mut report = poll.report.clone();
     let age_seconds = poll.age.as_secs();
-    let by_daemon = format!("Judged by the daemon {} ago", text::span(Duration::from_secs(age_seconds)));
+    let by_daemon = format!("Checked by the daemon {} ago", text::span(Duration::from_secs(age_seconds)));
     let same_settings = poll.config_id == setup.config_id();
     if same_settings && poll.age.max(poll.interval) <= FRESH {
         report.origin = Some(Origin { judge: Judge::Daemon, age_seconds, summary: by_daemon + "." });
@@ -139,8 +142,7 @@ fn with_daemon(setup: &Setup, poll: &LastPoll, own_look: impl FnOnce() -> Report
         true => format!("the daemon polls every {}", text::span(poll.interval)),
         false => "the daemon runs with another configuration, device filter or version".into(),
     };
-    let summary =
-        format!("{by_daemon}, and just now by this command, because {reason}. The worse verdict counts.");
+    let summary = format!("{by_daemon}, and again just now, because {reason}. The worse result is shown.");
     Report {
         time: own.time,
         origin: Some(Origin { judge: Judge::DaemonAndCommand, age_seconds, summary }),

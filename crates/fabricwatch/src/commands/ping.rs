@@ -19,16 +19,17 @@ pub struct Arguments {
     /// Send from this device, port (mlx5_0/1), interface or address [default: by route]
     #[arg(long, short, value_name = "DEVICE")]
     device: Option<String>,
-    /// The bytes in an echo, up to the path's MTU. It needs a daemon at the far end [default: 64]
+    /// The packet size, up to the path's MTU. It applies only if a daemon at the far end sends packets back [default:
+    /// 64]
     #[arg(long, short, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(64..=4096))]
     size: Option<u32>,
     /// The traffic class, from 0 to 63. A ToS of 106 is DSCP 26
     #[arg(long, default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..=63))]
     dscp: u8,
-    /// How many knocks or echoes to send to each host
+    /// How many probes to send to each host: echoes if its daemon answers, else connection requests (knocks)
     #[arg(long, short, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     count: u32,
-    /// Ask the NFS server's RDMA listener, with one connection and one empty call
+    /// Test the host's NFS server over RDMA, with one connection and one NULL call
     #[arg(long, conflicts_with_all = ["size", "count"])]
     nfs: bool,
     /// The NFS server's RDMA port [default: 20049]

@@ -16,16 +16,16 @@ const MAX_NAMED: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Count only these checks or families, such as links,pcie. `explain` lists them
+    /// Count only these checks or families of checks, such as links,pcie. `explain` lists them
     #[arg(long, value_name = "LIST")]
     only: Vec<String>,
     /// Leave out these checks or families
     #[arg(long, value_name = "LIST")]
     skip: Vec<String>,
-    /// Leave out faults that lie elsewhere: in the subnet, an NFS server or a peer
+    /// Leave out faults that are not this host's own: those of the subnet, an NFS server or a peer
     #[arg(long)]
     local: bool,
-    /// Also count faults that are not yet confirmed, as before a job
+    /// Also count faults that are too new to be confirmed. Use it before starting a job
     #[arg(long)]
     strict: bool,
 }
@@ -71,7 +71,7 @@ impl Selection {
         report.skipped.retain(|skipped| self.flag_against_check(&skipped.check).is_none());
         let selects = !self.only.is_empty() || !self.skip.is_empty() || !subjects.is_empty();
         let nothing = (selects && report.findings.is_empty())
-            .then(|| "Nothing that was selected can be judged.".into());
+            .then(|| "None of the selected checks can run on this host.".into());
         let sentences: Vec<_> =
             nothing.into_iter().chain(not_counted(problems)).chain(report.message.take()).collect();
         report.message = (!sentences.is_empty()).then(|| sentences.join(" "));

@@ -19,7 +19,7 @@ const DEFAULT: &str = "default";
 type Layer<'a> = (&'a str, &'a Table);
 
 pub fn in_force(files: &[File], flags: &Global) -> String {
-    let mut out = String::from("# The settings in force. Defaults and secrets are commented out.\n");
+    let mut out = String::from("# The settings in effect. Defaults and secrets are commented out.\n");
     if files.is_empty() {
         out += "# There is no configuration file.\n";
     }

@@ -61,7 +61,7 @@ pub fn explain(refusal: Refusal) -> String {
         }
         Refusal::Maintenance(reason) => reason,
         Refusal::NothingToUndo => {
-            "there is nothing to undo: no acceptance has changed anything, or the last one is undone already"
+            "there is nothing to undo: no `accept` has changed anything, or the last one has already been undone"
                 .into()
         }
     }

@@ -76,7 +76,8 @@ pub fn serve(setup: Setup, listen: &[String], web_config: Option<&Path>) -> Resu
         let reload = reloader(setup.clone(), commands.clone());
         let saver = setup.state_dir.as_deref().map(Saver::start);
         if saver.is_none() && setup.is_live() {
-            tracing::info!("There is no state directory, so the baseline and history end with the daemon; see --state-dir");
+            tracing::info!("There is no state directory, so the baseline and history will be lost when the daemon stops; \
+             see --state-dir");
         }
         let writer = saver.as_ref().map(|saver| saver.writer.clone());
         let router = routes::router(latest.clone(), &setup);

@@ -71,7 +71,7 @@ impl Poller {
         collector.set_sweep(setup.sweep());
         collector.set_probe(Some(setup.config.probe.clone()));
         if let Err(error) = collector.wake_on_changes(wake) {
-            tracing::warn!("Changes of carriers and mounts will wait for the next poll: {error}");
+            tracing::warn!("Link and mount changes will be noticed only at the next poll: {error}");
         }
         let state = match &saver {
             Some(saver) => saver.writer.wait_for_state(),
@@ -164,7 +164,8 @@ impl Poller {
         if let Some(saver) = self.saver.as_ref().filter(|_| !order.dry_run) {
             let saved = saver.writer.flush();
             saved
-                .map_err(|error| format!("the daemon has done it, but will forget when it stops: {error}"))?;
+                .map_err(|error| format!("the daemon has made the change, but could not save it, so it will be lost when the daemon \
+                 stops: {error}"))?;
         }
         Ok(outcome)
     }

@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Names for GUIDs, as for ibnetdiscover [default: /etc/rdma/ib-node-name-map, if it exists]
     #[arg(long, value_name = "FILE")]
     node_name_map: Option<PathBuf>,
-    /// Hold the cabling to this plan: CSV as `--format plan` writes it, or the output of ibnetdiscover
+    /// Compare the cabling with this plan: CSV as `--format plan` writes it, or the output of ibnetdiscover
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Also ask NVIDIA switches about their fans, supplies, heat, firmware and cables
@@ -189,7 +189,7 @@ fn judge(setup: &Setup, snapshot: &Snapshot) -> Report {
         Some(Ok((store, baseline))) => (Some(store), baseline),
         Some(Err(state::Error::Busy)) if !setup.config.subnet.enabled => {
             tracing::info!(
-                "This sweep is not remembered: the daemon holds the state directory, and does not sweep. \
+                "This sweep is not saved to the baseline: the daemon is using the state directory, and does not sweep. \
                  Set `enabled = true` under [subnet], or give another --state-dir"
             );
             (None, setup.state().baseline)
@@ -206,7 +206,7 @@ fn judge(setup: &Setup, snapshot: &Snapshot) -> Report {
     if let Some(store) = store.filter(|_| *subnet != baseline.subnet)
         && let Err(error) = store.save(&Baseline { subnet: subnet.clone(), ..baseline })
     {
-        tracing::warn!("This sweep is not remembered: {error}");
+        tracing::warn!("This sweep is not saved to the baseline: {error}");
     }
     // The host's own devices were not looked at.
     Report { message: snapshot.subnet.latest.reading.reason().map(str::to_owned), ..report }

@@ -56,7 +56,7 @@ fn accept_says_what_it_ended_and_can_be_tried_and_taken_back() {
         let tried = succeed(&site, &["accept", "--dry-run"]);
         assert!(tried.contains("mlx5_0/1 expected state: up -> may be down"), "{tried}");
         assert!(
-            tried.contains("end with this:\n  port_down mlx5_0/1") && !tried.contains("mlx4_1"),
+            tried.contains("that this clears:\n  port_down mlx5_0/1") && !tried.contains("mlx4_1"),
             "{tried}"
         );
         assert_eq!(site.check()["status"], "critical");
@@ -77,7 +77,7 @@ fn accept_says_what_it_ended_and_can_be_tried_and_taken_back() {
         assert!(succeed(&site, &["accept"]).contains("did not have to change"));
         drop(daemon);
         let _daemon = running.then(|| site.serve());
-        assert!(succeed(&site, &["accept", "--undo"]).contains("return with this:\n  port_down mlx5_0/1"));
+        assert!(succeed(&site, &["accept", "--undo"]).contains("this brings back:\n  port_down mlx5_0/1"));
         assert!(problems(&site.check()).contains(&"port_down mlx5_0/1 critical".into()));
         assert!(stored_events(&site, "accept").last().unwrap().contains("undone"));
         let again = site.run(&["accept", "--undo"]);
@@ -92,9 +92,9 @@ fn undo_brings_back_the_errors_that_were_forgotten() {
         site.change(|host| _ = host.port(0).set("symbol_error", 5000));
         daemon.wait_for("port_error_rate", PORT, "critical");
         let daemon = stop_unless(running, daemon);
-        assert!(succeed(&site, &["accept"]).contains("end with this:\n  port_error_rate mlx5_0/1"));
+        assert!(succeed(&site, &["accept"]).contains("that this clears:\n  port_error_rate mlx5_0/1"));
         assert!(
-            succeed(&site, &["accept", "--undo"]).contains("return with this:\n  port_error_rate mlx5_0/1")
+            succeed(&site, &["accept", "--undo"]).contains("this brings back:\n  port_error_rate mlx5_0/1")
         );
         let finding = daemon.unwrap_or_else(|| site.serve()).wait_for("port_error_rate", PORT, "critical");
         assert_eq!(finding["evidence"]["symbol_errors"], 5000);
@@ -114,8 +114,8 @@ fn clear_after_a_reseat_does_not_hide_half_the_width() {
         let mistyped = site.run(&["clear", "mlx5_7/1"]);
         assert!(mistyped.code == 3 && mistyped.stderr.contains("mlx5_7/1"));
         let said = succeed(&site, &["clear", PORT]);
-        assert!(said.contains("end with this:\n  port_error_rate mlx5_0/1"), "{said}");
-        assert!(said.contains("still stand:\n  port_rate_degraded mlx5_0/1"), "{said}");
+        assert!(said.contains("that this clears:\n  port_error_rate mlx5_0/1"), "{said}");
+        assert!(said.contains("that remain:\n  port_rate_degraded mlx5_0/1"), "{said}");
         assert_eq!(stored_events(&site, "clear").len(), 1);
 
         let daemon = daemon.unwrap_or_else(|| site.serve());

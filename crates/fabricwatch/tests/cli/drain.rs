@@ -41,7 +41,7 @@ fn checks_and_families_are_selected_however_they_are_typed() {
     }
     let shown = site.run(&["check", "--skip=port_down"]).stdout;
     assert!(shown.contains("1 problem left out: port_down mlx5_0/1 (critical, by --skip)"), "{shown}");
-    assert!(site.run(&["check", "--only=nfs"]).stdout.starts_with("UNKNOWN: Nothing that was selected"));
+    assert!(site.run(&["check", "--only=nfs"]).stdout.starts_with("UNKNOWN: None of the selected checks"));
     let typo = site.run(&["check", "--skip=subent"]);
     assert!(typo.code == 3 && typo.stdout.contains("did you mean `subnet`?"), "{}", typo.stdout);
     assert!(site.run(&["explain"]).stdout.contains("(family nfs)"));

@@ -71,7 +71,7 @@ fn it_marks_a_fault_outlasts_a_reboot_and_says_what_differs() {
         let report = daemon.report();
         let [began, ended] = events(&report)[..] else { panic!("{report}") };
         assert!([began, ended].iter().all(|event| event.contains("(uid ") && event.contains("new firmware")));
-        assert_eq!(maintenance(&site, &["--end"]), "No maintenance is in force.\n");
+        assert_eq!(maintenance(&site, &["--end"]), "No maintenance is in progress.\n");
     }
 }
 
@@ -132,5 +132,5 @@ fn a_mistake_is_named_and_starts_nothing() {
         let output = site.run(&[&["maintenance"], arguments].concat());
         assert!(output.code == 3 && output.stderr.contains(words), "{words}: {}", output.stderr);
     }
-    assert_eq!(maintenance(&site, &[]), "No maintenance is in force.\n");
+    assert_eq!(maintenance(&site, &[]), "No maintenance is in progress.\n");
 }

@@ -33,7 +33,7 @@ fn assert_every_command_sees_the_errors(site: &Site, judge: &str) {
     assert_eq!(report["origin"]["judge"], judge);
     for command in [&["check"][..], &["status"], &["watch", "--count=1"]] {
         let shown = site.run(command).stdout;
-        assert!(shown.contains("CRITICAL: ") && shown.contains("\nJudged "), "{shown}");
+        assert!(shown.contains("CRITICAL: ") && shown.contains("\nChecked "), "{shown}");
     }
     assert_eq!(metric(&site.run(&["metrics"]).stdout, ERRORS_SERIES), Some(2.0));
 

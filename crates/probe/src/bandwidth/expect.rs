@@ -125,7 +125,7 @@ impl Ceilings {
                 Some(link) if rate < HEALTHY * link => say(
                     Status::Warning,
                     format!(
-                        "The limit is {what}, which holds the port to {} of what its link should carry",
+                        "The bottleneck is {what}, which limits the port to {} of what its link should carry",
                         percent(link)
                     ),
                     "Run `fabricwatch check`, which says whether the PCIe link trained below what it can do. If it did \
@@ -133,12 +133,12 @@ impl Ceilings {
                 ),
                 _ => say(
                     Status::Ok,
-                    format!("The limit is {what}, and this is {share} of what that should carry"),
+                    format!("The bottleneck is {what}, and this is {share} of what that should carry"),
                     "",
                 ),
             };
         }
-        let summary = format!("This is only {share} of what should pass its limit, {what}");
+        let summary = format!("This is only {share} of the rate expected from {what}");
         if measured.room_bytes < FULL_SPEED_MEMORY {
             let remedy = format!(
                 "A locked-memory limit left room for messages of only {}, which may be the cause. Raise it to 2 MiB at \

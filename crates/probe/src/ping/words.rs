@@ -61,7 +61,7 @@ impl Trouble {
                 Step::Route,
                 format!("the route to {far} starts at {source}, which is not the address of an RDMA port"),
                 format!(
-                    "A host's name often stands for its management network: give the address of its RoCE or IPoIB \
+                    "A host's name often resolves to its management network: give the address of its RoCE or IPoIB \
                      interface. Otherwise compare `ip route get {far}` with `rdma link`, or pick a port with --device."
                 ),
             ),
@@ -80,7 +80,7 @@ impl Trouble {
                 format!("neither {far} nor a router to it answers ARP or neighbour discovery on {port}"),
                 format!(
                     "The host is off, its link is down, the address is wrong, or the two ports are in different VLANs \
-                     or partitions. `ping -I {own} {far}` will fail too; mend that first."
+                     or partitions. `ping -I {own} {far}` will fail too; fix that first."
                 ),
             ),
             Self::OnTheWay(Failure::NoPath(error)) => (
@@ -104,8 +104,7 @@ impl Trouble {
             Self::NoEchoes => (
                 Step::NoAnswer,
                 "its kernel and its daemon answer, but no echo came back".into(),
-                "Echoes take other flows than knocks do, and come back in their own class. Look for a dead link among \
-                 equal paths, or a class that is dropped on the way back. `fabricwatch check` there shows whether its \
+                "Echoes can take other paths than the connection request did, and return in their own traffic class. Look for a dead link among equal-cost (ECMP) paths, or a traffic class that is dropped on the way back. `fabricwatch check` there shows whether its \
                  daemon stalled."
                     .into(),
             ),

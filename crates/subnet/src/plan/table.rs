@@ -105,7 +105,7 @@ fn cable(
 ) -> Result<Option<[PlannedEnd; 2]>, String> {
     let holds_a_row = |cell: &str| cell.lines().skip(1).any(|line| line.matches(separator).count() >= 3);
     if row.iter().any(holds_a_row) {
-        return Err("opens a quote that takes in the rows after it".into());
+        return Err("has a quote that is not closed".into());
     }
     let cell = |index| row.get(index).unwrap_or("").trim();
     let is_comment = cell(0).starts_with('#') && !cell(0)[1..].starts_with(|c: char| c.is_ascii_digit());

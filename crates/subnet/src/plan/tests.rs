@@ -45,7 +45,7 @@ fn what_is_unclear_is_named_with_its_line() {
         ("a,1,b,1\n,2,c,1", "line 3 has a port, and no node"),
         ("a;1;b;1", "line 2 has no port"),
         ("a,1,A,1", "to itself"),
-        ("a,1,b,1,\"3 m\na,2,c,1", "line 2 opens a quote"),
+        ("a,1,b,1,\"3 m\na,2,c,1", "line 2 has a quote that is not closed"),
         ("", "no cable"),
     ] {
         let problem = parse(format!("node,port,peer,peer_port\r\n{rows}").as_bytes()).unwrap_err();

@@ -140,7 +140,7 @@ impl Interview {
             Refusal::Other(status) => {
                 Reading::failed(format!("the switch answered with error {status:#06x}"))
             }
-            _ => Reading::failed("the switch's answer does not fit the question"),
+            _ => Reading::failed("the switch's reply does not match the request"),
         };
         if refusal == Refusal::UnknownRegister {
             self.knows.entry(query.register()).or_insert(false);

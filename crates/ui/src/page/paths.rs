@@ -48,7 +48,7 @@ pub fn section(host: &Inventory) -> Markup {
     html! {
         @if !host.cards.is_empty() {
             section #paths {
-                h2 { "Paths" small { "Thickness is bandwidth. Every path has a bottleneck; a grey one is as it should be." } }
+                h2 { "Paths" small { "Thicker lines carry more bandwidth. Every path has a bottleneck; a grey one is not a fault." } }
                 div.panel.paths { @for card in &host.cards { (drawing.card(card)) } }
             }
         }

@@ -21,7 +21,7 @@ pub fn traffic(host: &Inventory, flows: Option<&Flows>) -> Markup {
     let server = host.snapshot.nfsd.get().and_then(inventory::server);
     html! {
         @if !has_rates {
-            section #traffic { h2 { "Traffic" small { "A recording is one moment, so it has no rates." } } }
+            section #traffic { h2 { "Traffic" small { "A recording shows a single moment, so it has no traffic rates." } } }
         } @else if host.ports().next().is_some() {
             section #traffic {
                 h2 { "Traffic" small { "Between the last two polls." } }

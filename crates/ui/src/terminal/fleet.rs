@@ -24,7 +24,7 @@ pub fn fleet(fleet: &Fleet, style: Style, verbose: bool) -> String {
     let sections = [
         ("Faults", view.faults()),
         ("Different from most hosts of their kind", view.outliers()),
-        ("Split, as during an upgrade", view.splits()),
+        ("No clear majority, as during an upgrade", view.splits()),
         ("No answer", view.unreachable()),
         ("Notes", view.notes()),
     ];

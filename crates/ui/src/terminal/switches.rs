@@ -60,7 +60,7 @@ pub fn switches(report: &Report, switches: &Reading<Switches>, style: Style, ver
         switches.sort_by(|one, other| one.title.cmp(&other.title));
         let cables: Vec<_> = switches.iter().flat_map(cables).collect();
         if !cables.is_empty() {
-            screen.heading("Cables, with their weakest light received and their errors for each bit");
+            screen.heading("Cables, with their lowest receive power and their bit error ratios");
             screen.wide_table(CABLE_HEADINGS, cables);
         }
     }

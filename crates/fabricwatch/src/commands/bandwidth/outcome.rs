@@ -184,7 +184,7 @@ mod tests {
                 judged(narrow, None, 104.0, room),
                 Status::Warning,
                 Limit::Pcie,
-                "16 GT/s x8 at 0000:11:00.0, which holds the port to 52 %",
+                "16 GT/s x8 at 0000:11:00.0, which limits the port to 52 %",
             ),
             (judged(wide, None, 120.0, room), Status::Warning, Limit::Link, "The cause is in this host"),
             (

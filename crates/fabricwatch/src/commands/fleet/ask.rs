@@ -22,8 +22,8 @@ use crate::setup::Setup;
 const LARGEST_ANSWER: u64 = 32 << 20;
 /// A capture is unpacked in memory, and judging it keeps a core busy.
 const CAPTURES_AT_ONCE: usize = 4;
-const OLD_DAEMON: &str = "An older daemon. It cannot tell part and serial numbers, partitions, or whether a mount \
-                          that it has should be on every host.";
+const OLD_DAEMON: &str = "An older daemon. It does not report part and serial numbers, partitions, or which mounts are \
+ automounts.";
 const NOT_A_DAEMON: &str =
     "Check that the port is fabricwatch's, and that this command is not older than the daemon.";
 

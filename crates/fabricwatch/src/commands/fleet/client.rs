@@ -89,8 +89,9 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         const RUNNING: &str = "Check that the host is up, that `systemctl status fabricwatch` there shows the daemon \
                                running, and that no firewall closes its port.";
-        const TLS: &str = "Give the authority with --ca-file, name the host as its certificate does, and give \
-                           --cert-file if it wants a client certificate. Without TLS, use http://.";
+        const TLS: &str = "Give the CA certificate with --ca-file, use the host name that is in the server's \
+         certificate, and give --cert-file if it requires a client certificate. If it has no TLS, use \
+         http://.";
         let tls = |error: &rustls::Error| match error {
             // rustls's messages include the host or the current time, which would keep hosts from being listed
             // together.

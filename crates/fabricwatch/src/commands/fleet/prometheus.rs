@@ -28,9 +28,9 @@ const OF_REPORT: [&str; 6] = [
     "fabric_check_explained",
     "fabric_check_maintenance",
 ];
-const FROM_METRICS: &str = "Metrics cannot tell part and serial numbers, partitions, what was skipped, or whether \
-                            a mount should be on every host.";
-const NO_WORDS: &str = "Some findings have only their check's title. Ask the host itself for the words.";
+const FROM_METRICS: &str = "Metrics do not include part and serial numbers, partitions, skipped checks, or which mounts \
+ are automounts.";
+const NO_WORDS: &str = "Some findings have only their check's title. Ask the host itself for the details.";
 
 /// Prometheus's own address, from that or from the address of one of its pages.
 pub fn address(typed: &str, scheme: &str) -> Result<String> {
@@ -156,7 +156,7 @@ fn host(target: &str, series: &[Series], arguments: &Arguments) -> Result<Answer
     if named(series, "up").all(|up| up.value != 1.0) {
         return Err(Failure::new(
             "Prometheus cannot scrape it",
-            "Prometheus's page of targets gives the reason.",
+            "The Targets page of Prometheus gives the reason.",
         ));
     }
     let (Some(inventory), Some(overall)) = (series::inventory(series), named(series, "fabric_status").next())
@@ -167,7 +167,7 @@ fn host(target: &str, series: &[Series], arguments: &Arguments) -> Result<Answer
     let (findings, lacks_words) = findings(series);
     let mut report = Report::new(inventory.host.clone(), unix_time(), status(overall.value), findings);
     if report.status == Status::Unknown && report.findings.is_empty() {
-        report.message = Some("Nothing could be judged, as on a host with no RDMA device.".into());
+        report.message = Some("No check could run. The host may have no RDMA device.".into());
     }
     let mut answer = Answer::new(target, report, Some(inventory), arguments.wants_passed());
     answer.member.cannot_tell.extend([FROM_METRICS].into_iter().chain(lacks_words.then_some(NO_WORDS)));
@@ -192,7 +192,7 @@ fn findings(series: &[Series]) -> (Vec<Finding>, bool) {
         let mut finding = Finding::new(check, status(verdict.value), subject, title);
         match finding.status {
             Status::Ok => finding.summary = "Passed".into(),
-            Status::Unknown => finding.summary = "Could not be judged".into(),
+            Status::Unknown => finding.summary = "Could not be checked".into(),
             _ => {}
         }
         finding.device = verdict.text("device");

@@ -88,7 +88,8 @@ pub fn devices(host: &Described) -> Section {
         }
         _ => entries.extend(firmware_by_board(host, versions)),
     }
-    let comment = "The adapters that there must be, and their firmware. During a rollout, list the old and the new one.";
+    let comment = "The adapters that must be present, and their firmware. During a rollout, list the old and \
+     the new version.";
     Section { table: "device", comment, entries }
 }
 
@@ -132,7 +133,7 @@ pub fn ports(host: &Described) -> Section {
     });
     Section {
         table: "port",
-        comment: "Ports, with their least rate. One with `up = false` may stay uncabled.",
+        comment: "Ports, with their minimum rate. A port with `up = false` may stay uncabled.",
         entries,
     }
 }
@@ -149,7 +150,7 @@ pub fn pcie(host: &Described) -> Section {
     let entries = entries("device", cards, &host.device_names(), DEVICE_SHAPES);
     Section {
         table: "pcie",
-        comment: "The least speed, in GT/s, and number of lanes of each PCIe link.",
+        comment: "The minimum speed, in GT/s, and number of lanes of each PCIe link.",
         entries,
     }
 }
@@ -188,7 +189,7 @@ pub fn ipoib(host: &Described) -> Section {
     let entries = entries("interface", described.collect(), &all, &[any_bus]);
     Section {
         table: "ipoib",
-        comment: "The IPoIB interfaces that are in use, with their mode and least MTU.",
+        comment: "The IPoIB interfaces that are in use, with their mode and minimum MTU.",
         entries,
     }
 }
@@ -200,7 +201,7 @@ pub fn roce(host: &Described) -> Section {
     });
     Section {
         table: "roce",
-        comment: "The least RDMA MTU of RoCE ports. It follows from the interface's MTU.",
+        comment: "The minimum RDMA MTU of RoCE ports. It follows from the interface's MTU.",
         entries,
     }
 }

@@ -38,7 +38,7 @@ pub fn mounts(host: &Described) -> Section {
         }
     }
     let comment = "What must be mounted. Remove any that was mounted by hand.\n\
-        Mounts on demand are left out: they are held to the transport that their own maps ask for.";
+        Automounts are left out: they are checked against the transport in their own maps.";
     Section { table: "nfs", comment, entries }
 }
 
