@@ -80,7 +80,7 @@ impl Listed {
     fn add_host(&mut self, host: &str) -> Result<(), &'static str> {
         if let Ok(address) = host.parse::<IpAddr>().map(|address| address.to_canonical()) {
             if address.is_unspecified() || address.is_multicast() || address == IpAddr::from([255; 4]) {
-                return Err("an address must be that of a single port");
+                return Err("an address must be that of one port");
             }
             self.addresses.insert(address);
         } else if host.contains('/') {
