@@ -10,7 +10,7 @@ use crate::{BINARY, assert_none};
 /// The program where a command starts, or after another that runs it. The group is its arguments, up to a pipe, a
 /// redirection or a comment.
 const COMMAND: &str = concat!(
-    r"(?m)(?:^|[|;&(=]|\$ |\b(?:sudo(?: -u \S+)?|ssh \S+|clush .*'|if|until|exec|--) )\s*(?:/usr/bin/)?",
+    r"(?m)(?:^|[|;&(=]|\$ |\b(?:sudo(?: -u \S+)?|ssh \S+|clush .*'|if|until|exec(?: \w+)?|--) )\s*(?:/usr/bin/)?",
     r#"fabricwatch +((?:'[^'\n]*'|"[^"\n]*"|[^|;&<>()#'"\n])+)"#,
 );
 
@@ -60,6 +60,9 @@ fn a_wrong_command_is_noticed() {
         ("`clush -w 'node[1-2]' fabricwatch check --strikt`", 1),
         ("```sh\nls | fabricwatch fleet - \\\n  --quick\n```", 1),
         ("`fabricwatch check --wait DURATION | head --lines 1`", 0),
+        ("`podman exec fabricwatch fabricwatch check`", 0),
+        ("`podman exec fabricwatch fabricwatch chek`", 1),
+        ("`kubectl exec -n fabricwatch POD -- fabricwatch check`", 0),
         ("`journalctl -u fabricwatch --follow`", 0),
     ] {
         assert_eq!(mistakes(&Page::parse("page.md", code)).len(), expected, "{code}");
