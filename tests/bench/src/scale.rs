@@ -2,18 +2,18 @@
 
 use std::time::Duration;
 
-use fabricwatch_simhost::{Adapter, Host, Mount};
+use fabricwatch_simhost::{Host, Mount};
 use tempfile::TempDir;
 
 use crate::exporter::Exporter;
 use crate::measure::{Rounds, warn_of_missed_polls};
-use crate::table;
+use crate::{table, tree};
 
 /// Of polls and of scrapes.
 const PERIOD: Duration = Duration::from_secs(2);
 
 fn write_host(size: u32) -> TempDir {
-    let mut host = Host::new((0..8 * size).map(Adapter::infiniband));
+    let mut host = Host::new((0..8 * size).map(tree::adapter));
     for (index, adapter) in host.adapters.iter_mut().enumerate() {
         adapter.virtual_functions = 12 + index as u32 % 2;
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use fabricwatch_simhost::{Adapter, Host};
+use fabricwatch_simhost::{Adapter, Health, Host};
 use tempfile::TempDir;
 
 pub const PORTS: u32 = 8;
@@ -24,6 +24,11 @@ const TRAFFIC: [&str; 11] = [
     "hw_counters/rx_read_requests",
 ];
 
+/// An mlx5 InfiniBand adapter, with its health reporters and temperature sensors.
+pub fn adapter(index: u32) -> Adapter {
+    Adapter { health: Health::mlx5(), ..Adapter::infiniband(index) }
+}
+
 /// InfiniBand adapters of one port each, in a folder.
 pub struct Tree(TempDir);
 
@@ -38,7 +43,7 @@ impl Tree {
     }
 
     fn write(change: fn(&mut Host)) -> Self {
-        let mut host = Host::new((0..PORTS).map(Adapter::infiniband));
+        let mut host = Host::new((0..PORTS).map(adapter));
         change(&mut host);
         let tree = Self(tempfile::tempdir().unwrap());
         host.write_to(tree.root()).unwrap();
