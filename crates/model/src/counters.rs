@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use foldhash::{HashMap, HashSet};
+
 use crate::Reason;
 use crate::platform::drivers::{DRIVERS, Sum};
 use crate::subnet::Counter;
@@ -69,7 +71,11 @@ pub fn is_link_counter(name: &str) -> bool {
         "local_link_integrity_errors",
         "excessive_buffer_overrun_errors",
     ];
-    CABLE.contains(&name) || LEGACY_TRAFFIC.contains(&name) || is_traffic(name)
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let of_drivers = (0..PMA_TRAFFIC.len()).flat_map(hw_traffic).flatten().copied();
+        CABLE.into_iter().chain(LEGACY_TRAFFIC).chain(PMA_TRAFFIC).chain(of_drivers).collect()
+    });
+    ALL.contains(name)
 }
 
 impl Traffic {
@@ -164,7 +170,12 @@ static NAMES: LazyLock<BTreeMap<Role, Vec<&str>>> = LazyLock::new(|| {
 
 impl Role {
     pub fn of(name: &str) -> Option<Self> {
-        NAMES.iter().find(|(_, names)| names.contains(&name)).map(|(role, _)| *role)
+        // Backwards, so that a name with two roles keeps the first.
+        static ROLES: LazyLock<HashMap<&str, Role>> = LazyLock::new(|| {
+            let roles = NAMES.iter().rev();
+            roles.flat_map(|(role, names)| names.iter().map(|name| (*name, *role))).collect()
+        });
+        ROLES.get(name).copied()
     }
 
     /// Waits and congestion marks move on every busy fabric, and are no errors.

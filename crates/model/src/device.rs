@@ -20,6 +20,8 @@ pub struct Device {
     pub adapter: Sample<Adapter>,
     /// When the [`PortDetails`] were read.
     pub details_at: Duration,
+    /// The names of its IPoIB interfaces in order, each with the number of its port.
+    pub ipoib: Vec<(String, u32)>,
     pub resources: Sample<Resources>,
     pub queue_pairs: Sample<QueuePairs>,
     pub listeners: Sample<Vec<Listener>>,

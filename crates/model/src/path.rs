@@ -15,7 +15,7 @@ const ELOOP: i32 = 40;
 /// `link` is asked about each step, always by a path that is free of links. It gives the target of a link and None
 /// for anything else, and an error from it ends the walk.
 pub fn resolve(path: &str, mut link: impl FnMut(&str) -> io::Result<Option<String>>) -> io::Result<String> {
-    let mut found = String::new();
+    let mut found = String::with_capacity(path.len());
     let mut rest = path.to_owned();
     let mut links = 0;
     'follow: loop {

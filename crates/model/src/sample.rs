@@ -1,10 +1,12 @@
 //! What each source delivered, and when. A source is known by the type of its data.
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::HashMap;
 
 use crate::Reading;
 
@@ -116,10 +118,12 @@ impl Samples {
             latest: source.progress.latest.max(progress.latest),
             period: progress.period,
         };
-        for (target, sample) in samples {
-            let untyped = sample.reading.clone().map(|data| data as Arc<dyn Any + Send + Sync>);
-            source.by_target.insert(target, sample.with(untyped));
-        }
+        let untyped = samples.into_iter().map(|(target, Sample { at, sequence, reads, reading })| {
+            let reading = reading.map(|data| data as Arc<dyn Any + Send + Sync>);
+            (target, Sample { at, sequence, reads, reading })
+        });
+        // Targets mostly come in order, and a map is built from those without a search for each.
+        source.by_target.append(&mut untyped.collect());
     }
 
     /// It is absent if the source has no such target.

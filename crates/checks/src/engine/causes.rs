@@ -141,6 +141,9 @@ pub fn order(findings: &mut Vec<Finding>) {
         (Reverse(findings[root].status), !findings[root].note, root, depth)
     };
     let keys: Vec<_> = (0..findings.len()).map(key).collect();
+    if keys.is_sorted() {
+        return;
+    }
     let mut keyed: Vec<_> = keys.into_iter().zip(findings.drain(..)).collect();
     keyed.sort_by_key(|(key, _)| *key);
     findings.extend(keyed.into_iter().map(|(_, finding)| finding));

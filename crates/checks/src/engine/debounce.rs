@@ -1,11 +1,11 @@
 //! Delays a new fault until its hold has passed, and keeps a fault active while it cannot be checked.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use fabricwatch_model::report::{Event, FindingId};
 use fabricwatch_model::{ReasonKind, Status, text};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::story::{Deed, Story};
@@ -198,7 +198,10 @@ impl Debouncer {
             fault.status = (round.severity)(&fault.subject).unwrap_or(fault.status);
         }
         for verdict in &mut verdicts.judged {
-            let track = tracks.entry(verdict.subject.name.clone()).or_default();
+            let track = match tracks.get_mut(&verdict.subject.name) {
+                Some(track) => track,
+                None => tracks.entry(verdict.subject.name.clone()).or_default(),
+            };
             let seen = verdict.status.is_fault().then(|| verdict.summary.clone());
             track.settle(verdict, round, first_look);
             let from = track.reported.replace(verdict.status);
@@ -215,12 +218,12 @@ fn keep_unseen_faults(
     verdicts: &mut Verdicts,
     events: &mut Vec<Event>,
 ) {
-    let mut skips = HashMap::new();
+    let mut skips = HashMap::default();
     for (reason, subjects) in &verdicts.skipped {
         skips.extend(subjects.iter().map(|subject| (subject, reason)));
     }
     let turned_off = verdicts.blind.as_ref().is_some_and(|reason| reason.kind == ReasonKind::TurnedOff);
-    let mut kept = HashSet::new();
+    let mut kept = HashSet::default();
     tracks.retain(|subject, track| {
         if std::mem::take(&mut track.judged) {
             return true;

@@ -12,8 +12,8 @@ use super::{Engine, Runner};
 use crate::maintenance::{self, Cover, Done, MAX_AT_ONCE, Picture, Request, Review, Target, Work};
 use crate::subject::{Meaning, Subject, is_server};
 
-/// The subject of each finding of the last report, in full.
-pub(super) type Subjects = HashMap<FindingId, Subject>;
+/// The check of each finding of the last report, and its subject in full.
+pub(super) type Subjects = Vec<(&'static str, Subject)>;
 
 impl Engine {
     pub(super) fn cover(&self, snapshot: &Snapshot) -> Cover {
@@ -33,7 +33,9 @@ impl Engine {
     /// The positions of the findings that are covered, or whose cause is. Causes come before their effects.
     fn covered(&self, cover: &Cover, findings: &[Finding]) -> Vec<usize> {
         let mut known = HashMap::new();
-        let is_meant = |id: &FindingId| match self.subjects.get(id) {
+        let subjects: HashMap<_, _> =
+            self.subjects.iter().map(|(check, subject)| ((*check, subject.name.as_str()), subject)).collect();
+        let is_meant = |id: &FindingId| match subjects.get(&(id.check.as_str(), id.subject.as_str())) {
             Some(subject) => cover.covers(subject),
             // A cause that has just ended goes on explaining its effects for a while.
             None => cover.has(&id.subject),
@@ -89,7 +91,7 @@ impl Engine {
     ) -> Result<Vec<Target>, Refusal> {
         maintenance::resolve(typed, snapshot, &self.baseline, report, |name| {
             // A server of which nothing is mounted is known only to the findings about that.
-            let mut servers = self.subjects.values().filter_map(|subject| subject.server.clone());
+            let mut servers = self.subjects.iter().filter_map(|(_, subject)| subject.server.clone());
             let server = servers.find(|server| is_server(name, server));
             Ok(self.meaning(snapshot, name)?.or(server.map(|subject| Meaning { subject, parts: Vec::new() })))
         })

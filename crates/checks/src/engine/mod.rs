@@ -19,7 +19,7 @@ mod timeline;
 use std::time::Duration;
 
 use fabricwatch_model::derived::Derived;
-use fabricwatch_model::report::{Event, EventKind, FindingId, SCHEMA, Skipped, UnavailableSource};
+use fabricwatch_model::report::{Event, EventKind, SCHEMA, Skipped, UnavailableSource};
 use fabricwatch_model::{Reading, Report, Snapshot, Source, Status};
 
 use self::amend::Acceptance;
@@ -193,7 +193,7 @@ impl Engine {
             self.changes.extend(state.hooks.events(snapshot).into_iter().filter(|_| is_daemon));
         }
 
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(self.subjects.len());
         let mut skipped = Vec::new();
         for index in 0..self.runners.len() {
             let check = self.runners[index].check;
@@ -225,8 +225,7 @@ impl Engine {
             if verdict.status.is_fault() {
                 self.hooks().for_each(|hooks| hooks.annotate(check, &mut verdict, snapshot, &self.baseline));
             }
-            let id = FindingId { check: check.id.into(), subject: verdict.subject.name.clone() };
-            self.subjects.insert(id, verdict.subject.clone());
+            self.subjects.push((check.id, verdict.subject.clone()));
             findings.push(verdict.into_finding(check.id, caused_by));
         }
         findings.extend(self.baseline.loss());

@@ -9,6 +9,7 @@ mod resolve;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirEntryExt, FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,8 @@ pub use reader::Reader;
 pub(crate) use reader::reading;
 
 const SYSFS_MAGIC: rustix::fs::FsWord = 0x6265_6572;
+/// A sysfs attribute is at most a page.
+const ATTRIBUTE_LIMIT: usize = 4096;
 /// More names than this in one directory are refused.
 const MAX_ENTRIES: usize = 200_000;
 
@@ -187,7 +190,10 @@ impl Host {
                     .or_else(|| below("/proc").map(|rest| (proc, rest)))
                     .unwrap_or((root, path));
                 // With an empty rest this ends in a slash, so a base that is itself a link is followed.
-                Backing::Disk(base.join(OsStr::from_bytes(&text::bytes(rest.trim_start_matches('/')))))
+                let mut file = PathBuf::with_capacity(base.as_os_str().len() + 1 + rest.len());
+                file.push(base);
+                file.push(OsStr::from_bytes(&text::bytes(rest.trim_start_matches('/'))));
+                Backing::Disk(file)
             }
         }
     }
@@ -232,9 +238,27 @@ impl Host {
                 Node::Error(errno) => return Err(io::Error::from_raw_os_error(*errno)),
             }
         } else {
+            // Else the first reads are 32 bytes long.
+            buffer.reserve(1024);
             file.insert(self.open(path, OFlags::empty())?).take(limit as u64 + 1).read_to_end(buffer)?;
         }
         if buffer.len() > limit { Err(too_large(limit)) } else { Ok(file) }
+    }
+
+    /// The same for a small file. sysfs gives all of an attribute at the first read, so there is no second.
+    fn read_attribute(&self, path: &str, buffer: &mut Vec<u8>) -> io::Result<Option<File>> {
+        // Only a live host is read often enough for that to matter.
+        if !self.live || !path.starts_with("/sys/") {
+            return self.read(path, ATTRIBUTE_LIMIT, buffer);
+        }
+        let file = self.open(path, OFlags::empty())?;
+        let mut page = [MaybeUninit::uninit(); ATTRIBUTE_LIMIT + 1];
+        let length = rustix::io::retry_on_intr(|| {
+            let (bytes, _) = rustix::io::read(&file, &mut page)?;
+            buffer.extend_from_slice(bytes);
+            Ok(bytes.len())
+        })?;
+        if length > ATTRIBUTE_LIMIT { Err(too_large(ATTRIBUTE_LIMIT)) } else { Ok(Some(file)) }
     }
 
     /// Reads no more of a file than fits `buffer`, and returns how much there was.

@@ -1,6 +1,5 @@
 //! One source's access to the host, with what it keeps between polls to make the next one cheap.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
@@ -12,14 +11,13 @@ use std::time::Duration;
 use fabricwatch_model::tree::Node;
 use fabricwatch_model::{Reading, Reason, ReasonKind, text};
 use fabricwatch_wire::REPLIES;
+use foldhash::HashMap;
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::resolve::LinkCache;
-use super::{Host, too_large};
+use super::{ATTRIBUTE_LIMIT, Host, too_large};
 
-/// A sysfs attribute is at most a page.
-const ATTRIBUTE_LIMIT: usize = 4096;
 const REPLY_LIMIT: usize = 64 << 20;
 
 pub struct Reader {
@@ -76,7 +74,7 @@ impl Reader {
         Self {
             host,
             links: LinkCache::default(),
-            open: HashMap::new(),
+            open: HashMap::default(),
             path: String::new(),
             buffer: Vec::new(),
             now: Duration::ZERO,
@@ -120,7 +118,7 @@ impl Reader {
     }
 
     pub fn canonical(&mut self, path: &str) -> io::Result<String> {
-        self.links.canonical(&self.host, path)
+        self.links.canonical(&self.host, path).map(str::to_owned)
     }
 
     pub fn exists(&mut self, path: &str) -> bool {
@@ -144,7 +142,9 @@ impl Reader {
 
     fn in_canonical_dir(&mut self, path: &str) -> io::Result<String> {
         match path.rsplit_once('/') {
-            Some((dir, name)) if name != ".." => Ok(format!("{}/{name}", self.canonical(dir)?)),
+            Some((dir, name)) if name != ".." => {
+                Ok([self.links.canonical(&self.host, dir)?, "/", name].concat())
+            }
             _ => self.canonical(path),
         }
     }
@@ -193,13 +193,16 @@ impl Reader {
     }
 
     fn load(&mut self, path: &str, limit: usize, buffer: &mut Vec<u8>) -> io::Result<Option<File>> {
+        self.follow(path, |host, path| host.read(path, limit, buffer))
+    }
+
+    /// Calls `read` with a path that is free of links. The file itself is seldom one, so it is tried first.
+    fn follow<T>(&mut self, path: &str, mut read: impl FnMut(&Host, &str) -> io::Result<T>) -> io::Result<T> {
         let mut path = self.in_canonical_dir(path)?;
-        // Else the first reads are 32 bytes long.
-        buffer.reserve(1024);
-        let mut result = self.host.read(&path, limit, buffer);
+        let mut result = read(&self.host, &path);
         if result.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::LOOP)) {
             path = self.canonical(&path)?;
-            result = self.host.read(&path, limit, buffer);
+            result = read(&self.host, &path);
         }
         self.record_error(&path, &result);
         result
@@ -258,7 +261,7 @@ impl Reader {
     }
 
     fn read_first(&mut self, path: &str, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let file = self.load(path, ATTRIBUTE_LIMIT, buffer)?;
+        let file = self.follow(path, |host, path| host.read_attribute(path, buffer))?;
         self.record(path, || buffer.clone());
         // Outside sysfs a descriptor would keep a mount busy.
         let wanted = self.is_repeat && path.starts_with("/sys/");

@@ -1,12 +1,12 @@
 //! One source with all of its targets.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fabricwatch_model::sample::Progress;
 use fabricwatch_model::snapshot::CollectorHealth;
 use fabricwatch_model::{Reading, Sample, Snapshot};
+use foldhash::HashMap;
 
 use super::slot::Slot;
 use super::{Poll, Source, fingerprint};
@@ -15,7 +15,12 @@ use super::{Poll, Source, fingerprint};
 pub struct Scheduled(Box<dyn Run>);
 
 pub fn scheduled<S: Source>() -> Scheduled {
-    Scheduled(Box::new(Runner::<S> { slots: HashMap::new(), wanted: Vec::new(), delivered: 0, changes: 0 }))
+    Scheduled(Box::new(Runner::<S> {
+        slots: HashMap::default(),
+        wanted: Vec::new(),
+        delivered: 0,
+        changes: 0,
+    }))
 }
 
 impl Scheduled {
@@ -65,31 +70,35 @@ struct Wanted {
 impl<S: Source> Run for Runner<S> {
     fn start(&mut self, poll: &Poll, snapshot: &Snapshot) {
         let period = S::PERIOD.length(poll.context);
-        let mut unwanted = std::mem::take(&mut self.slots);
         for target in S::targets(snapshot, poll.context) {
             let is_read = target.trigger.as_ref().map(|_| ());
-            let name = match target.trigger.ok() {
-                _ if self.slots.contains_key(&*target.name) => continue,
-                Some(trigger) => {
-                    let mut slot =
-                        unwanted.remove(&*target.name).unwrap_or_else(|| Slot::new(target.name.into()));
+            let name = match (self.slots.get_mut(&*target.name), target.trigger.ok()) {
+                (Some(slot), _) if slot.is_wanted => continue,
+                (known, Some(trigger)) => {
+                    let slot = match known {
+                        Some(slot) => slot,
+                        None => {
+                            let name = Arc::<str>::from(target.name);
+                            self.slots.entry(name.clone()).or_insert(Slot::new(name))
+                        }
+                    };
+                    slot.is_wanted = true;
                     slot.start_if_due(poll, period, trigger);
-                    let name = slot.name().clone();
-                    self.slots.insert(name.clone(), slot);
-                    name
+                    slot.name().clone()
                 }
-                None => target.name.into(),
+                (_, None) => target.name.into(),
             };
             self.wanted.push(Wanted { name, is_read, quiet: target.quiet });
         }
         // A stuck read keeps its slot, so that a device that comes and goes cannot pile up threads.
-        unwanted.retain(|_, slot| slot.is_busy());
-        self.slots.extend(unwanted);
+        self.slots.retain(|_, slot| std::mem::take(&mut slot.is_wanted) || slot.is_busy());
     }
 
     fn longest_read(&self, poll: &Poll) -> Duration {
-        let waited_for = self.slots.values().filter(|_| poll.context.wake.is_none());
-        waited_for.filter_map(Slot::longest_read).max().unwrap_or_default()
+        match poll.context.wake {
+            Some(_) => Duration::ZERO,
+            None => self.slots.values().filter_map(Slot::longest_read).max().unwrap_or_default(),
+        }
     }
 
     fn deliver(&mut self, poll: &Poll, snapshot: &mut Snapshot) {

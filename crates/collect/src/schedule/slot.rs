@@ -17,6 +17,8 @@ const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Slot<S: Source> {
     name: Arc<str>,
+    /// Set while a poll goes through the source's targets, once it has come to this one.
+    pub is_wanted: bool,
     /// None while a read is in flight, before the first, and after a panic.
     idle: Option<Box<Kept<S>>>,
     in_flight: bool,
@@ -48,6 +50,7 @@ impl<S: Source> Slot<S> {
     pub fn new(name: Arc<str>) -> Self {
         Self {
             name,
+            is_wanted: false,
             idle: None,
             in_flight: false,
             returned: Arc::default(),
@@ -166,7 +169,11 @@ impl<S: Source> Slot<S> {
             }
             _ => Reading::failed(Reason::new(
                 ReasonKind::Stuck,
-                format!("a read has not returned for {}; the driver may be stuck", text::span(waited)),
+                format!(
+                    "a read has not returned for {}; {} may be stuck, or this host may be short of CPU time",
+                    text::span(waited),
+                    S::WAITS_FOR
+                ),
             )),
         };
         let sequence = self.last.as_ref().map_or(0, |last| last.sequence);
@@ -180,13 +187,16 @@ impl<S: Source> Slot<S> {
 
     /// How long the read in flight has taken so far.
     fn waited(&mut self, poll: &Poll) -> Option<Duration> {
-        self.is_busy().then(|| (poll.now + poll.began.elapsed()).saturating_sub(self.in_flight_since))
+        self.is_busy().then(|| self.so_far(poll))
+    }
+
+    fn so_far(&self, poll: &Poll) -> Duration {
+        (poll.now + poll.began.elapsed()).saturating_sub(self.in_flight_since)
     }
 
     /// How long the last read took, or the one in flight has taken.
     pub fn duration(&self, poll: &Poll) -> Duration {
-        let so_far = (poll.now + poll.began.elapsed()).saturating_sub(self.in_flight_since);
-        if self.in_flight && !runs_in_background::<S>(poll) { so_far } else { self.duration }
+        if self.in_flight && !runs_in_background::<S>(poll) { self.so_far(poll) } else { self.duration }
     }
 
     pub fn age(&self, poll: &Poll) -> Option<Duration> {

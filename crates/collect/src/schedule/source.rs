@@ -1,6 +1,6 @@
 //! What a source declares about itself.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+use std::hash::{BuildHasher, Hash};
 use std::time::Duration;
 
 use fabricwatch_model::{Reading, Snapshot};
@@ -20,6 +20,8 @@ pub trait Source: Default + Send + 'static {
     const PERIOD: Period;
     /// True if many hosts lack this source, so that its absence is not reported.
     const OPTIONAL: bool = false;
+    /// What a read that does not return is most likely waiting for. The message says that this "may be stuck".
+    const WAITS_FOR: &'static str = "the driver";
     /// Set for a read that takes longer than a poll should, and gives the longest that it may take. A daemon does
     /// not wait for it, and it rests at least as long as it ran. A single command waits that long for it.
     const BACKGROUND: Option<fn(&Self::Trigger) -> Duration> = None;
@@ -78,5 +80,5 @@ impl<T> Target<T> {
 
 /// A trigger for a source that needs to know only whether something has changed.
 pub fn fingerprint(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+    foldhash::quality::FixedState::default().hash_one(value)
 }

@@ -23,6 +23,7 @@ impl<const BACKGROUND: bool> Source for Counting<BACKGROUND> {
     type Trigger = u64;
     const NAME: &'static str = "counting";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the gate";
     const BACKGROUND: Option<fn(&Self::Trigger) -> Duration> =
         if BACKGROUND { Some(|_| Duration::from_secs(30)) } else { None };
 
@@ -116,6 +117,17 @@ fn only_news_counts_as_a_change() {
 }
 
 #[test]
+fn a_target_that_is_named_twice_is_read_once_and_one_that_returns_starts_anew() {
+    let mut rig = Rig::new::<false>(&["a", "a"]);
+    assert_eq!(rig.poll(0.0, 0).collectors.len(), 1);
+    assert_eq!(rig.sample(60.0, 0).sequence, 2);
+    rig.targets.clear();
+    rig.poll(65.0, 0);
+    rig.targets.push("a".into());
+    assert_eq!(rig.sample(70.0, 0).sequence, 1);
+}
+
+#[test]
 fn a_panic_costs_one_target_one_read() {
     let mut rig = Rig::new::<false>(&["panics", "sound"]);
     let outcomes =
@@ -131,7 +143,10 @@ fn a_stuck_read_is_not_repeated_and_its_sample_expires_by_its_own_period() {
     let gate = GATES[0].lock().unwrap();
     rig.wait_briefly();
     assert_eq!([60.0, 65.0, 120.0].map(|now| rig.sample(now, 0).get().copied()), [Some((1, 0)); 3]);
-    assert!(rig.sample(185.0, 0).reading.lacks_because(ReasonKind::Stuck));
+    let expired = rig.sample(185.0, 0).reading;
+    assert!(expired.lacks_because(ReasonKind::Stuck));
+    let reason = expired.reason().unwrap();
+    assert!(reason.ends_with("; the gate may be stuck, or this host may be short of CPU time"), "{reason}");
 
     drop(gate);
     // The stuck read, and the one that was due when it returned.

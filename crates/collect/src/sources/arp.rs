@@ -33,6 +33,7 @@ impl Source for ArpSource {
     type Trigger = BTreeMap<String, Candidate>;
     const NAME: &'static str = "arp";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<Self::Trigger>> {

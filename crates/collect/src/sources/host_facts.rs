@@ -21,6 +21,7 @@ impl Source for HostSource {
     type Trigger = ();
     const NAME: &'static str = "host";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the kernel";
 
     fn targets(_: &Snapshot, _: &Context) -> Vec<Target<()>> {
         Target::host(())

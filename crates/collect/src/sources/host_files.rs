@@ -17,6 +17,7 @@ impl Source for NfsFiles {
     type Trigger = u64;
     const NAME: &'static str = "nfs_files";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "a file system";
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<u64>> {
         Target::host(nfs::changes(snapshot))
@@ -41,6 +42,7 @@ impl Source for NetworkFiles {
     type Trigger = u64;
     const NAME: &'static str = "network_files";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "a file system";
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<u64>> {
         Target::host(interface_changes(snapshot))
@@ -63,6 +65,7 @@ impl Source for CephFiles {
     type Trigger = u64;
     const NAME: &'static str = "ceph_files";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "a file system";
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<u64>> {
         Target::host(gid_changes(snapshot))

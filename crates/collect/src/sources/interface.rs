@@ -1,13 +1,14 @@
 //! `/sys/class/net`: IPoIB interfaces, and the Ethernet interfaces under RoCE and iWARP ports.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use fabricwatch_model::counters::Traffic;
 use fabricwatch_model::declared::IpoibMode;
-use fabricwatch_model::device::Guid;
+use fabricwatch_model::device::{FunctionKind, Guid, LinkLayer};
 use fabricwatch_model::interface::{Interface, InterfaceList, Ipoib, Netdev};
 use fabricwatch_model::rate::Mbps;
 use fabricwatch_model::{Reading, Sample, Snapshot};
+use foldhash::HashMap;
 
 use super::{link, pcie};
 use crate::Reader;
@@ -161,12 +162,15 @@ pub fn attach<T: Send + Sync + 'static>(snapshot: &mut Snapshot, field: fn(&mut 
 
 /// Finds each IPoIB interface's port, by its GUID or else by its PCI function and port number.
 fn find_ipoib_ports(snapshot: &mut Snapshot) {
-    let mut by_guid = HashMap::new();
-    let mut by_function = HashMap::new();
-    for view in snapshot.ports().filter(|view| view.is_infiniband() && !view.is_plane()) {
-        let port = (view.device.name.clone(), view.port.number);
-        by_guid.extend(view.port.guid.map(|guid| (guid, port.clone())));
-        by_function.extend(view.device.location.pci.clone().map(|pci| ((pci, view.port.number), port)));
+    let mut by_guid = HashMap::default();
+    let mut by_function = HashMap::default();
+    for device in snapshot.devices.iter().filter(|device| device.location.kind != FunctionKind::Management) {
+        let ports = device.adapter.get().into_iter().flat_map(|adapter| &adapter.ports);
+        for port in ports.filter(|port| port.link_layer == LinkLayer::InfiniBand) {
+            let found = (&device.name, port.number);
+            by_guid.extend(port.guid.map(|guid| (guid, found)));
+            by_function.extend(device.location.pci.as_deref().map(|pci| ((pci, port.number), found)));
+        }
     }
     let watched: BTreeSet<_> =
         snapshot.devices.iter().filter_map(|device| device.location.pci.as_ref()).collect();
@@ -174,16 +178,23 @@ fn find_ipoib_ports(snapshot: &mut Snapshot) {
         let Some(interface) = netdev.state.get() else { return true };
         let Some(ipoib) = &interface.ipoib else { return true };
         let function =
-            interface.pci.clone().map(|pci| (pci, interface.dev_port.unwrap_or(0).saturating_add(1)));
-        let port =
-            ipoib.port_guid.and_then(|guid| by_guid.get(&guid)).or_else(|| by_function.get(&function?));
+            interface.pci.as_deref().map(|pci| (pci, interface.dev_port.unwrap_or(0).saturating_add(1)));
+        let port = ipoib.port_guid.and_then(|guid| by_guid.get(&guid).copied());
+        let port = port.or_else(|| by_function.get(&function?).copied());
         // An excluded device takes its interfaces with it.
         let kept = port.is_some()
             || snapshot.excluded.is_empty()
             || interface.pci.as_ref().is_some_and(|pci| watched.contains(pci));
-        netdev.port = port.cloned();
+        netdev.port = port.map(|(device, number)| (device.clone(), number));
         kept
     });
+    for (name, netdev) in &snapshot.interfaces {
+        if let Some((device, port)) = &netdev.port
+            && let Ok(index) = snapshot.devices.binary_search_by(|other| other.name.cmp(device))
+        {
+            snapshot.devices[index].ipoib.push((name.clone(), *port));
+        }
+    }
 }
 
 fn speed(reader: &mut Reader, dir: &str) -> Reading<Mbps> {

@@ -26,6 +26,7 @@ impl Source for DeviceListSource {
     type Trigger = ();
     const NAME: &'static str = "inventory";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(_: &Snapshot, _: &Context) -> Vec<Target<()>> {
@@ -77,6 +78,7 @@ impl Source for IpoibListSource {
     type Trigger = u64;
     const NAME: &'static str = "interface_list";
     const PERIOD: Period = Period::Normal;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<u64>> {

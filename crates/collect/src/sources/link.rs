@@ -18,6 +18,7 @@ impl Source for LinkSource {
     type Trigger = u64;
     const NAME: &'static str = "link";
     const PERIOD: Period = Period::Normal;
+    const WAITS_FOR: &'static str = "the kernel";
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<u64>> {
         let mut names = BTreeSet::new();

@@ -18,6 +18,7 @@ impl Source for NetlinkSource {
     type Trigger = ();
     const NAME: &'static str = "netlink";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<()>> {
         if context.host.is_kernel() {

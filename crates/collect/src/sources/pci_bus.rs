@@ -35,6 +35,7 @@ impl Source for PciBusSource {
     const NAME: &'static str = "pci_bus";
     /// A function gets its next driver, or leaves the bus, some seconds after its device has gone.
     const PERIOD: Period = Period::Normal;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Self::Trigger>> {

@@ -84,6 +84,7 @@ impl Source for PcieSource {
     type Trigger = (String, u64);
     const NAME: &'static str = "pcie";
     const PERIOD: Period = Period::Normal;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Self::Trigger>> {

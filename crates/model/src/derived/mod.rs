@@ -3,8 +3,10 @@
 mod paths;
 mod speedometer;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use paths::PathMeter;
 pub use paths::Paths;

@@ -162,14 +162,7 @@ impl Snapshot {
 
     /// A port's interfaces: the one under it on Ethernet, or those on it on InfiniBand.
     pub fn interfaces_of<'a>(&'a self, view: PortView<'a>) -> impl Iterator<Item = &'a str> {
-        let on_port = move |(_, netdev): &(&String, &Netdev)| {
-            netdev
-                .port
-                .as_ref()
-                .is_some_and(|(device, n)| *n == view.port.number && *device == view.device.name)
-        };
-        let ipoib =
-            view.is_infiniband().then(|| self.interfaces.iter().filter(on_port)).into_iter().flatten();
+        let ipoib = view.device.ipoib.iter().filter(move |(_, port)| *port == view.port.number);
         view.port.interface.as_deref().into_iter().chain(ipoib.map(|(name, _)| name.as_str()))
     }
 

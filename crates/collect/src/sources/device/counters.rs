@@ -87,6 +87,8 @@ pub struct CounterDir {
 #[derive(Default)]
 struct Counter {
     name: Arc<str>,
+    /// Its driver needs it to be read before the others.
+    is_first: bool,
     value: Reading<u64>,
     backoff: Backoff,
 }
@@ -113,9 +115,12 @@ impl CounterDir {
                 return Reading::failed(format!("{dir} has more than {MAX_COUNTERS} files"));
             }
             let names = names.iter().filter(|name| !NOT_COUNTERS.contains(&name.as_str()) && selected(name));
-            Reading::Present(
-                names.map(|name| Counter { name: name.as_str().into(), ..Counter::default() }).collect(),
-            )
+            let counter = |name: &String| Counter {
+                name: name.as_str().into(),
+                is_first: DRIVERS.iter().any(|driver| driver.read_first == Some(name)),
+                ..Counter::default()
+            };
+            Reading::Present(names.map(counter).collect())
         });
         // A device shows in sysfs a moment before its counters do, so a missing directory is looked for again.
         if self.files.get().is_none() {
@@ -133,10 +138,9 @@ impl CounterDir {
         let Reading::Present(files) = &mut self.files else {
             return self.files.as_ref().map(|_| Counters::default());
         };
-        let is_first = |name: &str| DRIVERS.iter().any(|driver| driver.read_first == Some(name));
         let mut newly_refused = Vec::new();
         for first in [true, false] {
-            for counter in files.iter_mut().filter(|counter| is_first(&counter.name) == first) {
+            for counter in files.iter_mut().filter(|counter| counter.is_first == first) {
                 if counter.backoff.skips() {
                     continue;
                 }

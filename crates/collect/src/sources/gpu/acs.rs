@@ -29,6 +29,7 @@ impl Source for AcsSource {
     type Trigger = BTreeSet<String>;
     const NAME: &'static str = "acs";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Self::Trigger>> {

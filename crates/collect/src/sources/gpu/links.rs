@@ -20,6 +20,7 @@ impl Source for GpuLinkSource {
     type Trigger = (String, usize);
     const NAME: &'static str = "gpu_links";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Self::Trigger>> {

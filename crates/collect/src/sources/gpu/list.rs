@@ -32,6 +32,7 @@ impl Source for GpuSource {
     type Trigger = ();
     const NAME: &'static str = "gpus";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<()>> {

@@ -55,6 +55,7 @@ impl Source for KernelLogSource {
     type Trigger = ();
     const NAME: &'static str = "kernel_log";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the kernel";
 
     fn targets(_: &Snapshot, _: &Context) -> Vec<Target<()>> {
         Target::host(())

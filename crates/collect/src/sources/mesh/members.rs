@@ -33,6 +33,7 @@ impl Source for MemberSource {
     type Trigger = Vec<String>;
     const NAME: &'static str = "probe_peers";
     const PERIOD: Period = Period::Configured(|_| Duration::from_secs(60));
+    const WAITS_FOR: &'static str = "a file system or the name service";
     const BACKGROUND: Option<fn(&Vec<String>) -> Duration> = Some(|_| Duration::from_secs(180));
 
     fn targets(_: &Snapshot, context: &Context) -> Vec<Target<Vec<String>>> {

@@ -69,6 +69,7 @@ impl Source for MeshSource {
     type Trigger = Trigger;
     const NAME: &'static str = "probe";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the process that sends the probes";
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<Trigger>> {
         let Some(settings) = settings(context) else { return Vec::new() };

@@ -28,6 +28,7 @@ impl Source for AnswerSource {
     type Trigger = Question;
     const NAME: &'static str = "nfs_servers";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the process that asks the server";
     const BACKGROUND: Option<fn(&Question) -> Duration> = Some(|_| Duration::from_secs(30));
 
     fn targets(snapshot: &Snapshot, context: &Context) -> Vec<Target<Question>> {

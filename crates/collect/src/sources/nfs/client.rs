@@ -25,6 +25,7 @@ impl Source for ClientSource {
     type Trigger = ();
     const NAME: &'static str = "nfs";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(_: &Snapshot, _: &Context) -> Vec<Target<()>> {

@@ -18,6 +18,7 @@ impl Source for ModuleSource {
     type Trigger = u64;
     const NAME: &'static str = "nfs_module";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<u64>> {

@@ -23,6 +23,7 @@ impl Source for ServerSource {
     type Trigger = ();
     const NAME: &'static str = "nfsd";
     const PERIOD: Period = Period::Fast;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(_: &Snapshot, _: &Context) -> Vec<Target<()>> {

@@ -42,6 +42,7 @@ impl Source for LockedMemorySource {
     type Trigger = Vec<u32>;
     const NAME: &'static str = "locked_memory";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "the kernel";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Vec<u32>>> {

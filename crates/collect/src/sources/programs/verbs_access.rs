@@ -47,6 +47,7 @@ impl Source for VerbsAccessSource {
     type Trigger = Vec<ActiveDevice>;
     const NAME: &'static str = "verbs_access";
     const PERIOD: Period = Period::Slow;
+    const WAITS_FOR: &'static str = "a file system";
     const OPTIONAL: bool = true;
 
     fn targets(snapshot: &Snapshot, _: &Context) -> Vec<Target<Self::Trigger>> {
