@@ -11,4 +11,5 @@ mod kernel_log;
 mod large_files;
 mod rig;
 mod scale;
+mod soak;
 mod watch;
