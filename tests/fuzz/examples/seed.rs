@@ -16,6 +16,8 @@ mod samples;
 #[expect(dead_code, reason = "shared with other tests")]
 mod tree;
 
+const STATE_SAMPLES: &str = "../../crates/fabricwatch/tests/cli/formats";
+
 fn main() {
     let mut count = 0;
     let mut seed = |target: &str, parts: &[&[u8]]| {
@@ -62,6 +64,21 @@ fn main() {
     seed("plan", &[b"Rack 4\r\nnode;port;peer;peer_port\r\nleaf1;7.0;\"n1 (0x1f)\";1\r\n"]);
     seed("plan", &[b"Switch 8 \"S-01\" # \"a\"\n[1] \"H-02\"[1](3) # \"b\" lid 2 4xHDR\n"]);
     seed("plan", &[b"SW 3 7 0x01 4x HDR - CA 9 1 0x02 ( 'a' - 'b' )\n"]);
+    for sample in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(STATE_SAMPLES)).unwrap() {
+        seed("state", &[&fs::read(sample.unwrap().path()).unwrap()]);
+    }
+    for text in [
+        "node[01-04,7]-ib[0-1], login # comment",
+        "https://[2001:db8::1]:19849/metrics",
+        "0x0002c90300001234 \"leaf 1\"\n",
+        "a: &a [1, {b: 'c'}]\nd: *a\n",
+        "2026-12-27T03:00:00Z",
+        "1h 30m",
+        ">=28.39.1002",
+        "fabric_host_info{hostname=\"a\"} 1\nfabric_port_info{device=\"a\",port=\"1\"} 1\n",
+    ] {
+        seed("typed", &[text.as_bytes()]);
+    }
     // Every word says that registers are offered, and that there is one fan.
     seed("switch", &[&[&[0xff][..], &[0, 0x10, 0, 0].repeat(56)].concat().repeat(30)]);
     for nodes in [2, 5] {

@@ -1,9 +1,10 @@
-//! The input is the kernel's reply to every netlink, ethtool and verbs request.
+//! The input is the kernel's reply to every netlink, ethtool, verbs and RDMA-CM request, and a card's VPD.
 
 #![no_main]
 
 use fabricwatch_wire::{
-    Bus, KernelQuery, Request, dcb, devlink, ethtool, link, netlink, rdma, statistics, transceiver, verbs,
+    Bus, KernelQuery, Request, dcb, devlink, ethtool, link, netlink, rdma, rdma_cm, statistics, transceiver,
+    verbs, vpd,
 };
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -17,4 +18,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     drop((devlink::reporters(host, Bus::Pci, "0000:13:00.0"), ethtool::link_down_reason(host, "x")));
     drop(transceiver::transceiver(host, "x"));
     drop(fabricwatch_wire::route::leaves_by(host, "x", [0; 4].into(), [0; 4].into(), None));
+    drop(vpd::decode(input));
+    // RDMA-CM writes into a buffer of ours, so its replies are never short.
+    let mut buffer = input.to_vec();
+    buffer.resize(1024, 0);
+    drop((
+        rdma_cm::Event::decode(&buffer),
+        rdma_cm::Route::decode(&buffer),
+        rdma_cm::QueuePairAttributes::decode(&buffer),
+    ));
 });
