@@ -66,7 +66,7 @@ pub fn run(flags: &Global, file: &Path) -> Result<()> {
     let status = report.status;
     output::print(format!(
         "Wrote {name} ({} KiB) of a host that is {status}.\n\
-         It holds host names, addresses, GUIDs and mount points, and no credentials.\n\
+         It holds host names, addresses, GUIDs and mount points, and no credentials. Only its owner can read it.\n\
          Replay it with: fabricwatch check --from {}\n",
         archive.len().div_ceil(1024),
         text::shell_path(file)
