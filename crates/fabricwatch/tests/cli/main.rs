@@ -30,7 +30,11 @@ use fabricwatch_simhost::{Adapter, Host};
 use fabricwatch_testkit::Daemon;
 use serde_json::Value;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_fabricwatch");
+/// `tests/ship/aarch64` names a program for another architecture.
+const BINARY: &str = match option_env!("FABRICWATCH_CROSS_BUILT") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_fabricwatch"),
+};
 
 struct Output {
     code: i32,

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::time::Duration;
 
 use fabricwatch_simhost::{Host, State, link};
 use fabricwatch_testkit::Daemon;
@@ -91,6 +92,8 @@ fn soak() {
             reload(&rig, &daemon, reloads);
             daemon.get("/");
         }
+        // A long run has time for polls without a change, too: some 50 after each, in a million.
+        std::thread::sleep(Duration::from_millis(polls / 20_000));
         // This scrapes until the polls have happened.
         daemon.wait_polls(5);
         reload_was_refused |= daemon.value("fabric_config_ok") == Some(0.0);
