@@ -12,15 +12,18 @@ use fabricwatch_model::tree::Node;
 use super::opinion::{self, Daemon};
 use crate::cli::Global;
 use crate::daemon::control;
-use crate::setup::{CAPTURED_FAULTS, CAPTURED_STATE, CAPTURED_TIME, SINGLE_POLL_DEADLINE, Setup};
+use crate::setup::{CAPTURED_FAULTS, CAPTURED_STATE, CAPTURED_TIME, Setup};
 use crate::{config, output, state};
+
+/// Longer than `check` waits. Recording makes reads slower, and a read that is cut short cannot be replayed.
+const DEADLINE: Duration = Duration::from_secs(20);
 
 pub fn run(flags: &Global, file: &Path) -> Result<()> {
     let setup = Setup::with(flags, Host::recording)?;
     let daemon = Daemon::ask_unless_simulated(&setup);
     let running = matches!(daemon, Daemon::Answered(_)).then(|| control::state(&setup));
     let state = running.flatten().unwrap_or_else(|| daemon.stored_state(&setup));
-    let mut collector = setup.collector(SINGLE_POLL_DEADLINE);
+    let mut collector = setup.collector(DEADLINE);
     collector.set_sweep(setup.sweep());
     let snapshot = collector.poll(Duration::ZERO, setup.time());
     let mut tree = setup.host.recorded();
