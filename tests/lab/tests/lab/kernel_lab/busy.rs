@@ -11,7 +11,7 @@ const MINUTES: &str = "FABRICWATCH_BUSY_MINUTES";
 fn a_busy_healthy_host_raises_nothing() {
     let minutes = std::env::var(MINUTES).map_or(1, |text| text.parse().expect(MINUTES));
     let length = Duration::from_secs(60 * minutes);
-    Machine::new().with_variable(MINUTES, minutes).lasting(length).run(|guest| {
+    Machine::new().with_steady_clock().with_variable(MINUTES, minutes).lasting(length).run(|guest| {
         guest.soft_roce();
         guest.nfs_server();
         mount(guest);
